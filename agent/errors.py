@@ -1,0 +1,35 @@
+"""The errors that Sayso raises on purpose."""
+
+from collections.abc import Iterable, Mapping
+
+
+class SaysoError(Exception):
+    """The root of Sayso's errors. The message is written for the person who will read it."""
+
+
+class SetupError(SaysoError):
+    """Everything that is wrong with the settings and the agents, in one message."""
+
+    def __init__(self, faults: Iterable[str]) -> None:
+        self.faults = list(dict.fromkeys(faults))
+        super().__init__("Sayso cannot start:\n" + "\n".join(f"  - {fault}" for fault in self.faults))
+
+
+class InvalidArguments(SaysoError):
+    """Arguments that a tool does not accept. The key `""` holds what concerns no single argument."""
+
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        self.problems = dict(problems)
+        super().__init__("; ".join(f"{name}: {text}" if name else text for name, text in problems.items()))
+
+
+class CallRefused(SaysoError):
+    """A call that may not run and raises no card."""
+
+
+class ModelError(SaysoError):
+    """The model gave no usable answer."""
+
+
+class ContextOverflow(ModelError):
+    """The transcript is longer than the model can read."""

@@ -1,0 +1,56 @@
+"""Puts a call through an agent's rules."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sayso.agent.definition import Agent
+from sayso.agent.rules import Ask, CallInfo, Forbid, Rule
+from sayso.agent.terms import Terms
+
+_DEFAULT = Ask()
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """With terms the call asks, with a refusal it is refused, and with neither it runs."""
+
+    rule: str
+    terms: Terms | None = None
+    refusal: str | None = None
+    passed_over: tuple[str, ...] = ()
+    """The rules that were tried first and did not match."""
+
+
+def judge(agent: Agent, call: CallInfo, *, outside: bool = False) -> Ruling:
+    """The tool's rules come first, then the agent's; the first match decides. A rule that raises refuses.
+
+    An outside call never resolves to a registered tool, so only the agent's rules apply to it.
+    """
+    tool = None if outside else agent.tools.get(call.tool)
+    passed_over: tuple[str, ...] = ()
+    for label, rule in _rules_for(agent, call.tool, tool.rules if tool else ()):
+        try:
+            matched = rule.matches(call)
+        except Exception as error:  # noqa: BLE001 - whatever went wrong, the call does not go through
+            refusal = f"The call was refused because {label} could not be evaluated ({type(error).__name__}: {error})."
+            return Ruling(label, refusal=refusal, passed_over=passed_over)
+        if not matched:
+            passed_over += (label,)
+        elif isinstance(rule, Ask):
+            return Ruling(label, rule.terms(label, agent.approvers, agent.self_approval), passed_over=passed_over)
+        else:
+            return Ruling(label, refusal=rule.reason if isinstance(rule, Forbid) else None, passed_over=passed_over)
+    if tool and tool.read_only:
+        return Ruling("read_only", passed_over=passed_over)
+    return Ruling(Terms.rule, default_terms(agent), passed_over=passed_over)
+
+
+def default_terms(agent: Agent) -> Terms:
+    return _DEFAULT.terms(Terms.rule, agent.approvers, agent.self_approval)
+
+
+def _rules_for(agent: Agent, tool: str, own: tuple[Rule, ...]) -> Iterator[tuple[str, Rule]]:
+    for owner, rules in ((tool, own), (f"agent {agent.name}", agent.rules)):
+        for number, rule in enumerate(rules, 1):
+            if rule.covers(tool):
+                yield rule.name or f"rule {number} of {owner}", rule

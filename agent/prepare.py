@@ -1,0 +1,63 @@
+"""From proposed arguments to a call that can be shown, digested and run."""
+
+import json
+from dataclasses import dataclass, replace
+
+from pydantic_core import to_jsonable_python
+
+from sayso.agent import limits
+from sayso.agent.context import Context
+from sayso.agent.definition import Agent
+from sayso.agent.encoding import Args, encode_sorted, storable
+from sayso.agent.errors import CallRefused
+from sayso.agent.execute import Executor
+from sayso.agent.policy import Ruling, judge
+from sayso.agent.rules import CallInfo
+from sayso.agent.tool import Tool
+
+_COMPANION_TIMEOUT = 60
+
+
+@dataclass(frozen=True)
+class Plan:
+    tool: str
+    fingerprint: str
+    args: Args
+    ruling: Ruling
+    state: str | None = None
+    """As JSON text."""
+    preview: str | None = None
+
+
+def check(agent: Agent, tool: Tool, args: Args, requester: str) -> Plan:
+    """Validates the arguments and puts them through the rules. Raises InvalidArguments or CallRefused."""
+    final = tool.parameters.finalize(args)
+    ruling = judge(agent, CallInfo(tool.name, final, requester))
+    if ruling.refusal is not None:
+        raise CallRefused(ruling.refusal)
+    return Plan(tool.name, tool.fingerprint, final, ruling)
+
+
+def prepare(plan: Plan, tool: Tool, context: Context, executor: Executor, *, for_card: bool) -> Plan:
+    """Adds the state, and then the preview: if the world moves between the two, the state check will notice."""
+    state = read_state(tool, plan.args, context, executor)
+    preview = None
+    if for_card and (function := tool.companions.get("preview")):
+        context = replace(context, state=state and json.loads(state))
+        outcome = executor.run(function, tool.parameters.rebuild(plan.args), context, _COMPANION_TIMEOUT)
+        text = outcome.text if outcome.status == "succeeded" else f"The preview failed. {outcome.text}"
+        preview = storable(text, limits.PREVIEW_CHARACTERS)
+    return replace(plan, state=state, preview=preview)
+
+
+def read_state(tool: Tool, args: Args, context: Context, executor: Executor) -> str | None:
+    if not (function := tool.companions.get("state")):
+        return None
+    outcome = executor.run(function, tool.parameters.rebuild(args), context, _COMPANION_TIMEOUT)
+    if outcome.status != "succeeded":
+        raise CallRefused(f"The tool's state could not be read. {outcome.text}")
+    value = sorted(outcome.value, key=repr) if isinstance(outcome.value, set | frozenset) else outcome.value
+    try:
+        return executor.secrets.scrub(encode_sorted(to_jsonable_python(value)))
+    except ValueError as error:
+        raise CallRefused(f"The tool's state has no JSON form ({type(error).__name__}).") from None

@@ -1,0 +1,1 @@
+"""Slack: listeners, who is who, and delivering the outbox."""

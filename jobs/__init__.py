@@ -1,0 +1,1 @@
+"""Makes an agent durable: the loop, the jobs that drive it, and the store."""

@@ -1,0 +1,140 @@
+"""Turns what the model proposed into a stored call: refused, allowed, or waiting behind a card."""
+
+from dataclasses import dataclass, replace
+
+from sayso.agent.definition import Agent
+from sayso.agent.digest import likeness
+from sayso.agent.encoding import storable
+from sayso.agent.errors import CallRefused, InvalidArguments
+from sayso.agent.policy import default_terms
+from sayso.agent.prepare import Plan, check, prepare
+from sayso.agent.propose import ProposedCall
+from sayso.agent.terms import Terms
+from sayso.jobs import grants, transitions
+from sayso.jobs.results import difference
+from sayso.jobs.runtime import LookupFailed, Runtime
+from sayso.jobs.seals import Keys
+from sayso.jobs.shift import Shift
+from sayso.jobs.store.records import Call, CallStatus, Run, new_id
+from sayso.jobs.store.state import RunState
+
+_EXPLANATION_CHARACTERS = 600
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admission:
+    """Either a plan, or the status and words with which the call ends at once."""
+
+    id: str
+    provider_id: str
+    tool: str
+    read_only: bool = False
+    plan: Plan | None = None
+    terms: Terms | None = None
+    grant_id: str | None = None
+    why: str | None = None
+    ending: tuple[CallStatus, str] | None = None
+    is_repeat: bool = False
+
+
+def admit(shift: Shift, agent: Agent, proposed: ProposedCall) -> Admission:
+    """Does the slow part, before the commit: validation, rules, look-ups, state and preview."""
+    runtime, run = shift.runtime, shift.state.run
+    tool = agent.tools.get(proposed.tool)
+    admission = Admission(
+        id=new_id("call"), provider_id=proposed.provider_id, tool=proposed.tool, read_only=bool(tool and tool.read_only)
+    )
+    try:
+        if tool is None:
+            raise CallRefused(f"There is no such tool. The tools are: {', '.join(agent.tools) or 'none'}.")
+        if proposed.fault:
+            raise CallRefused(proposed.fault)
+        plan = check(agent, tool, proposed.args, run.requester)
+        admission = weigh(runtime, agent, run, replace(admission, plan=plan, terms=plan.ruling.terms))
+        if admission.ending:
+            return admission
+        for_card = admission.terms is not None and admission.grant_id is None
+        plan = prepare(plan, tool, shift.context(admission.id), runtime.executor, for_card=for_card)
+        return replace(admission, plan=plan)
+    except InvalidArguments as error:
+        refusal = f"Invalid arguments: {error}."
+    except CallRefused as error:
+        refusal = str(error)
+    return replace(admission, plan=None, ending=("refused", runtime.executor.safe(refusal)))
+
+
+def weigh(runtime: Runtime, agent: Agent, run: Run, admission: Admission) -> Admission:
+    """Applies what the rules cannot know: what became of the same call before, grants, and who could approve."""
+    assert admission.plan
+    plan, terms, why = admission.plan, admission.terms, None
+    if terms is None and admission.read_only:
+        return admission
+    earlier = runtime.store.latest_like(run.thread, likeness(plan.tool, plan.args))
+    if earlier and earlier.run_id == run.id and earlier.status in ("denied", "expired", "cancelled"):
+        if (state := runtime.store.load(earlier.id)) and state.asked(earlier):
+            said = "It expired before it was decided." if earlier.status == "expired" else earlier.output
+            text = f"This call was already turned down in this run, so nobody was asked again. {said}"
+            ending: CallStatus = "denied" if earlier.status == "denied" else "refused"
+            return replace(admission, plan=None, ending=(ending, text), is_repeat=True)
+    elif earlier and earlier.status in ("failed", "unknown") and not admission.read_only:
+        why = f"The same call {'failed' if earlier.status == 'failed' else 'had an unknown outcome'} earlier."
+        terms = terms or default_terms(agent)
+    elif earlier and earlier.version > 1:
+        why = _overruled(runtime, earlier)
+    if terms is None:
+        return admission
+    if why is None and (grant := grants.find(runtime, run, plan, terms)):
+        return replace(admission, grant_id=grant.id)
+    require_approvers(runtime, terms, run.requester)
+    return replace(admission, terms=terms, why=why)
+
+
+def require_approvers(runtime: Runtime, terms: Terms, requester: str) -> None:
+    """If the look-up fails the card is raised anyway, since each click is checked for itself."""
+    try:
+        excluded = None if terms.self_approval else requester
+        found = len(runtime.eligible(terms.approvers_after(terms.expires), excluded, terms.quorum))
+        if found >= terms.quorum or runtime.eligible(terms.break_glass, None, 1):
+            return
+    except LookupFailed:
+        return
+    besides = "" if terms.self_approval else " besides the requester"
+    raise CallRefused(f"Too few eligible approvers: it needs {terms.quorum}, and there are {found}{besides}.")
+
+
+def enter(state: RunState, keys: Keys, agent: Agent, admission: Admission, position: int, explanation: str) -> Call:
+    run, plan = state.run, admission.plan
+    call = state.calls[admission.id] = Call(
+        id=admission.id,
+        run_id=run.id,
+        thread=run.thread,
+        requester=run.requester,
+        turn=run.turn,
+        position=position,
+        provider_id=admission.provider_id,
+        tool=admission.tool,
+        likeness=likeness(plan.tool, plan.args) if plan else "",
+        read_only=admission.read_only,
+        status="waiting",
+        created_at=state.now,
+    )
+    if plan:
+        details = {"grant_id": admission.grant_id, "why": admission.why}
+        if transitions.add_version(state, keys, call, plan, admission.terms, **details).asked and admission.terms:
+            call.explanation = storable(explanation, _EXPLANATION_CHARACTERS)
+            transitions.show_card(state, call, admission.terms, agent.channel)
+    elif admission.ending:
+        run.repeats += admission.is_repeat and not any(other.status == "denied" for other in state.turn_calls())
+        transitions.end_call(state, call, *admission.ending)
+        if admission.ending[1].startswith("Too few eligible approvers"):
+            state.post("notice", f"I refused {call.tool}. {admission.ending[1]}")
+    return call
+
+
+def _overruled(runtime: Runtime, earlier: Call) -> str | None:
+    state = runtime.store.load(earlier.id)
+    first, last = (state.version(earlier, 1), state.version(earlier)) if state else (None, None)
+    if state and first and last and (changes := difference(first.args, last.args, 100)):
+        editors = [edit.name for edit in state.decisions if edit.call_id == earlier.id and edit.verdict == "edit"]
+        return f"Overruled before: {editors[-1]} edited this same call, {changes[:500]}." if editors else None
+    return None

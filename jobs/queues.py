@@ -1,0 +1,135 @@
+"""Sayso's side of RQ, and the only file that reaches into it.
+
+Postgres already records what is due, leased and done, so jobs here are only wake-ups: RQ's registries, results
+and retries, which cost 18 round trips a job, are left out. `rq info` still shows the queues and the workers.
+"""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import redis
+from rq import Queue, SimpleWorker
+from rq.job import Job
+from rq.serializers import JSONSerializer
+
+from sayso.jobs.log import log
+from sayso.jobs.pool import Pool
+
+JOBS: tuple[Literal["advance"], Literal["resume"]] = ("advance", "resume")
+_REST_AFTER_FAILURE = 1.0
+_HEARTBEAT = 15.0
+
+# KEYS: the queue, RQ's set of queues. ARGV: whether to skip a job that is already queued, then ids and data.
+_ENQUEUE = """
+redis.call('SADD', KEYS[2], KEYS[1])
+for i = 4, #ARGV, 2 do
+    redis.call('HSET', ARGV[2] .. ARGV[i], 'data', ARGV[i + 1], 'origin', ARGV[3], 'status', 'queued')
+    redis.call('EXPIRE', ARGV[2] .. ARGV[i], 3600)
+    if ARGV[1] == '0' or not redis.call('LPOS', KEYS[1], ARGV[i]) then redis.call('RPUSH', KEYS[1], ARGV[i]) end
+end"""
+_TAKE = "local data = redis.call('HGET', KEYS[1], 'data') redis.call('DEL', KEYS[1]) return data"
+
+
+def queue_name(job: str) -> str:
+    return f"sayso-{job}"
+
+
+def function_name(job: str) -> str:
+    return f"sayso.jobs.{job}.{job}"
+
+
+class Queues:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.redis = redis.Redis.from_url(url, socket_timeout=0.5, socket_connect_timeout=0.5)
+        self._enqueue = self.redis.register_script(_ENQUEUE)
+        self._resting_until = 0.0
+
+    def enqueue(self, job: str, ids: Sequence[str], *, unless_queued: bool = False) -> None:
+        """Never raises: the sweeper enqueues whatever is still due."""
+        if not ids or time.monotonic() < self._resting_until:
+            return
+        name = queue_name(job)
+        args = [str(int(unless_queued)), Job.redis_job_namespace_prefix, name]
+        for task_id in ids:
+            args += task_id, json.dumps([function_name(job), None, [task_id], {}])
+        try:
+            self._enqueue([Queue.redis_queue_namespace_prefix + name, Queue.redis_queues_keys], args)
+        except redis.RedisError as error:
+            self._resting_until = time.monotonic() + _REST_AFTER_FAILURE
+            log.warning("enqueue.failed", job=job, error=type(error).__name__)
+
+
+class ThreadedWorker(SimpleWorker):
+    """Pops a job whenever its pool has a free thread, so a hundred runs in flight need one Redis connection.
+
+    Only the id is read from a job. Nothing that a job names is imported or called, so one planted in Redis
+    can do no more than wake a task that Postgres already says is due.
+    """
+
+    def __init__(self, url: str, job: str, function: Callable[[str], None], pool: Pool) -> None:
+        connection = redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=2)
+        super().__init__(
+            [queue_name(job)], connection=connection, serializer=JSONSerializer, prepare_for_work=False, worker_ttl=16
+        )
+        self._job, self._function, self._pool = job, function, pool
+        self._take = connection.register_script(_TAKE)
+        self._registered_at = float("-inf")
+
+    def _set_connection(self, connection: Any) -> Any:
+        return connection  # RQ would lengthen the socket timeout, and an outage would go unnoticed for as long.
+
+    def serve(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                self._stay_registered()
+                self._dispatch_one(stop)
+            except redis.RedisError as error:
+                log.warning("dequeue.failed", job=self._job, error=type(error).__name__)
+                self._registered_at = float("-inf")
+                stop.wait(_REST_AFTER_FAILURE)
+        try:
+            self.register_death()  # type: ignore[no-untyped-call]
+        except redis.RedisError:
+            log.warning("worker.not_unregistered")
+
+    def _stay_registered(self) -> None:
+        if time.monotonic() - self._registered_at > _HEARTBEAT:
+            if not self.connection.hexists(self.key, "birth"):
+                self.connection.delete(self.key)
+                self.register_birth()  # type: ignore[no-untyped-call]
+            self.set_state("idle" if self._pool.free else "busy")
+            self.heartbeat()
+            self._registered_at = time.monotonic()
+
+    def _dispatch_one(self, stop: threading.Event) -> None:
+        if not self._pool.reserve(wait=1):
+            return
+        task_id = None
+        try:
+            popped: Any = self.connection.blpop([self.queues[0].key], 1)
+            if popped and stop.is_set():
+                self.connection.lpush(*popped)
+            elif popped:
+                task_id = self._task_id(self._take([Job.redis_job_namespace_prefix.encode() + popped[1]]))
+        finally:
+            if task_id is None:
+                self._pool.release()
+            else:
+                self._pool.run(partial(self._function, task_id))
+
+    def _task_id(self, data: Any) -> str | None:
+        if data is None:  # An earlier entry of the queue stood for the same job.
+            return None
+        try:
+            match json.loads(data):
+                case [name, None, [str(task_id)], {}] if name == function_name(self._job):
+                    return task_id
+        except (ValueError, RecursionError):
+            pass
+        log.warning("job.refused", queue=queue_name(self._job))
+        return None

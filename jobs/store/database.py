@@ -1,0 +1,91 @@
+"""Connections to Postgres. None is held for longer than one statement or one short transaction."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import psycopg
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from sayso.agent.errors import SaysoError
+
+T = TypeVar("T")
+
+
+class StoreUnavailable(SaysoError):
+    """Postgres could not be reached. A write that raised this may or may not have been committed."""
+
+
+class Database:
+    def __init__(self, url: str, connections: int = 10) -> None:
+        self.engine = sa.create_engine(
+            sa.make_url(url).set(drivername="postgresql+psycopg"),
+            isolation_level="AUTOCOMMIT",
+            skip_autocommit_rollback=True,
+            pool_size=connections,
+            max_overflow=0,
+            pool_timeout=10,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            connect_args={"connect_timeout": 2, "tcp_user_timeout": 10_000, "keepalives_idle": 10},
+        )
+        sa.event.listen(self.engine, "connect", _prepare_unless_pooled)
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
+            raise StoreUnavailable(f"Postgres is not available ({cause}).") from None
+
+    @contextmanager
+    def transaction(self, isolation: str = "READ COMMITTED") -> Iterator[sa.Connection]:
+        with self.connect() as connection, connection.execution_options(isolation_level=isolation).begin():
+            yield connection
+
+    def write(self, statement: str | sa.Executable, parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        with self.connect() as connection:
+            return execute(connection, statement, parameters)
+
+    def read(self, statement: str | sa.Executable, parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        """Tries twice, since the first use after a restart of Postgres finds a dead connection."""
+        try:
+            return self.write(statement, parameters)
+        except StoreUnavailable:
+            return self.write(statement, parameters)
+
+    def records(self, record: type[T], statement: sa.Executable) -> list[T]:
+        return as_records(record, self.read(statement))
+
+
+def execute(
+    connection: sa.Connection, statement: str | sa.Executable, parameters: Mapping[str, Any] | None = None
+) -> list[Any]:
+    if isinstance(statement, str):
+        result = connection.exec_driver_sql(statement, parameters)
+    else:
+        result = connection.execute(statement, parameters)
+    return list(result) if result.returns_rows else []
+
+
+def as_records(record: type[T], rows: Sequence[Any]) -> list[T]:
+    return [adapter(record).validate_python(row._asdict()) for row in rows]
+
+
+def adapter(record: type[T]) -> TypeAdapter[T]:
+    return _adapter(record)  # type: ignore[arg-type]
+
+
+@cache
+def _adapter(record: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(record)
+
+
+def _prepare_unless_pooled(connection: psycopg.Connection[Any], _record: object) -> None:
+    """Prepared statements halve Postgres's work but break behind PgBouncer, which reports a process id of its own."""
+    direct = connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,)
+    connection.prepare_threshold = 1 if direct else None

@@ -1,0 +1,1 @@
+"""The `sayso` command. Each command imports what it needs as it runs, which keeps `--help` quick."""
