@@ -80,6 +80,7 @@ class Agent:
     @overload
     def tool(
         self,
+        /,
         *,
         name: str | None = None,
         read_only: bool = False,

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 from sayso.agent.encoding import encode
 
@@ -44,5 +45,9 @@ class Terms:
 
 @lru_cache(maxsize=256)
 def parse_terms(text: str) -> Terms:
-    stored = {name: value for name, value in json.loads(text).items() if name in Terms.__dataclass_fields__}
-    return Terms(**stored | {name: tuple(value) for name, value in stored.items() if isinstance(value, list)})
+    stored: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in json.loads(text).items()
+        if name in Terms.__dataclass_fields__
+    }
+    return Terms(**stored)

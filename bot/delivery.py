@@ -153,8 +153,8 @@ class Delivery:
         addressed = mentions(letter.mentions, group_ids(self._directory, letter.mentions))
         call = state.calls.get(letter.call_id or "")
         cards = [posted for posted in call.cards if not posted.recipient] if call else []
-        to_card = [" ", link(permalink(self._directory.workspace.url, cards[-1]), "Open the card")] if cards else []
-        return message(words, [say(*addressed, " " if addressed else "", words, *to_card)])
+        to_card = link(permalink(self._directory.workspace.url, cards[-1]), "Open the card") if cards else ""
+        return message(words, [say(*addressed, " " if addressed else "", words, " " if to_card else "", to_card)])
 
     def _find(self, letter: Letter, key: str, channel: str, thread_ts: str | None) -> tuple[str, str] | None:
         """Slack has no idempotency key for posts, so one that may have landed is looked for by its metadata."""

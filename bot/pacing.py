@@ -18,7 +18,7 @@ class _Pause:
 
 
 class PacedClient:
-    """Sends at once. While limited, it gives each waiting letter a later turn, so that they do not all return together."""
+    """Sends at once. While limited, it gives each waiting letter a turn of its own, so they do not return together."""
 
     def __init__(self, client: SlackClient) -> None:
         self._client = client

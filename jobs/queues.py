@@ -5,6 +5,8 @@ and retries, which cost 18 round trips a job, are left out. `rq info` still show
 """
 
 import json
+import os
+import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -76,6 +78,7 @@ class ThreadedWorker(SimpleWorker):
         super().__init__(
             [queue_name(job)], connection=connection, serializer=JSONSerializer, prepare_for_work=False, worker_ttl=16
         )
+        self.hostname, self.pid = socket.gethostname(), os.getpid()  # RQ would also need Redis to be up for these.
         self._job, self._function, self._pool = job, function, pool
         self._take = connection.register_script(_TAKE)
         self._registered_at = float("-inf")

@@ -35,7 +35,7 @@ def fire(state: RunState, call: Call) -> None:
 
 def announce(state: RunState, call: Call, text: str, mentions: tuple[str, ...]) -> None:
     """Posts beside each copy of the card."""
-    places = [(card.channel, card.thread_ts or card.ts) for card in call.cards]
+    places: list[tuple[str | None, str | None]] = [(card.channel, card.thread_ts or card.ts) for card in call.cards]
     for channel, thread_ts in places or [(state.run.channel, state.run.thread_ts)]:
         named = () if call.card_channel == APPROVERS_DIRECTLY else mentions
         state.post("notice", text, call_id=call.id, channel=channel, thread_ts=thread_ts, mentions=named)

@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from sayso.agent.definition import Agent
 from sayso.agent.errors import SetupError
@@ -13,7 +14,7 @@ from sayso.agent.errors import SetupError
 def load_agents(app: str) -> dict[str, Agent]:
     """Takes `module:attribute`, from the working directory. Raises SetupError with every fault."""
     found = import_attribute(app, "SAYSO_APP")
-    agents = list(found) if isinstance(found, list | tuple) else [found]
+    agents: list[Any] = list(found) if isinstance(found, list | tuple) else [found]
     if not agents or not all(isinstance(agent, Agent) for agent in agents):
         raise SetupError([f"SAYSO_APP: {app} is neither an Agent nor a list of them"])
     faults = [fault for agent in agents for fault in agent.faults()]

@@ -39,7 +39,7 @@ def call_row(row: Listed, workspace_url: str, viewer: str) -> Block:
         where = link(permalink(workspace_url, cards[-1]), "Open the card")
     elif call.status == "waiting":
         where = "sent to the approvers" if call.cards else bold("card undelivered")
-    facts = [f"\n{status}asked by ", mention(call.requester), "  ·  ", moment(call.created_at)]
+    facts: list[Inline] = [f"\n{status}asked by ", mention(call.requester), "  ·  ", moment(call.created_at)]
     return say(bold(visible(call.tool)), "  ", code(args) if args else "", *facts, "  ·  " if where else "", where)
 
 

@@ -128,7 +128,7 @@ def _pieces(element: Block) -> Iterator[tuple[Block, int]]:
 
     spans: list[Block] = []
     spent = _ELEMENT_COST
-    for span in (short for span in holder["elements"] for short in _cut(span)):
+    for span in (short for whole in holder["elements"] for short in _cut(whole)):
         cost = units(span.get("text") or span["url"]) + _ELEMENT_COST
         if spans and spent + cost > _MESSAGE_BUDGET:
             yield piece(spans), spent

@@ -112,6 +112,7 @@ class RunState:
 
     def post(self, kind: Any, text: str = "", *, letter_id: str | None = None, **details: Any) -> None:
         """Puts a letter in the outbox, addressed to the run's thread unless the details say otherwise."""
+        details = {"channel": self.run.channel, "thread_ts": self.run.thread_ts, **details}
         letter = Letter(
             id=letter_id or new_id("letter"),
             run_id=self.run.id,
@@ -120,7 +121,7 @@ class RunState:
             text=text,
             created_at=self.now,
             due_at=self.now,
-            **{"channel": self.run.channel, "thread_ts": self.run.thread_ts} | details,
+            **details,
         )
         self.outbox[letter.id] = letter
 

@@ -5,6 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from sayso.agent.errors import SaysoError
 from sayso.demo import ops
 from sayso.demo.script import SUGGESTIONS, play_ops
 from sayso.demo.story import Story
@@ -26,7 +27,11 @@ def run_demo(*, auto: bool, port: int) -> None:
         sandbox = Sandbox(cast_for([ops.agent]), play_ops, port=port, suggestions=SUGGESTIONS)
         with running(environment, sandbox, Path(folder)) as local:
             if auto:
-                Story(sandbox).play()
+                try:
+                    Story(sandbox).play()
+                except TimeoutError as error:
+                    logs = "".join(service.log.read_text(errors="replace") for service in local.services)
+                    raise SaysoError(f"The demo stalled. {error}\n{logs[-3000:]}") from None
                 return
             print(f"The agent's tools change the files in {system}")
             introduce(local)

@@ -42,7 +42,7 @@ class Postgres:
 
     def start(self) -> None:
         settings = ["-p", str(self.port), "-h", "127.0.0.1", "-k", "", "-c", "max_connections=200"]
-        argv = [self._programs / "postgres", "-D", "data", *settings]
+        argv = [str(self._programs / "postgres"), "-D", "data", *settings]
         self.child = Child(argv, self._folder.parent / "postgres.log", signal.SIGINT, **self._options)
         self.child.wait_until(self._answers)
 
@@ -51,7 +51,7 @@ class Postgres:
 
     def _initialize(self) -> None:
         access = ["-U", "sayso", "--pwfile=password", "--auth=scram-sha-256"]
-        argv = [self._programs / "initdb", "-D", "data", "-E", "UTF8", "--locale=C", "--no-sync", *access]
+        argv = [str(self._programs / "initdb"), "-D", "data", "-E", "UTF8", "--locale=C", "--no-sync", *access]
         done = subprocess.run(argv, capture_output=True, text=True, check=False, **self._options)
         if done.returncode:
             raise SaysoError(f"initdb failed:\n{done.stderr}")

@@ -140,7 +140,7 @@ class _Handler(BaseHTTPRequestHandler):
             elif section == "v1":
                 self._send(200, answer(sandbox.script, body))
             elif section == "response":
-                self._replace_ephemeral(*rest.split("/"), body)
+                self._replace_ephemeral(body, *rest.split("/"))
             else:
                 self._send(200, page.act(sandbox, body))
         except SlackError as error:
@@ -155,7 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_: Any) -> None:
         """Silent."""
 
-    def _replace_ephemeral(self, channel: str, ts: str, body: Json) -> None:
+    def _replace_ephemeral(self, body: Json, channel: str, ts: str) -> None:
         workspace = self.server.sandbox.workspace
         check_message(body["blocks"])
         message = workspace.messages[channel, ts]
