@@ -33,6 +33,9 @@ class Database:
         )
         sa.event.listen(self.engine, "connect", _prepare_unless_pooled)
 
+    def close(self) -> None:
+        self.engine.dispose()
+
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
         try:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,9 +50,8 @@ def running(environment: Mapping[str, str], sandbox: Sandbox, folder: Path) -> I
             env.pop("SLACK_APP_TOKEN", None)
         if not env.keys() & {"OPENAI_API_KEY", "OPENAI_BASE_URL"}:
             env |= sandbox.model_settings()
-        database = Database(env["DATABASE_URL"])
-        migrate(database)
-        database.engine.dispose()
+        with closing(Database(env["DATABASE_URL"])) as database:
+            migrate(database)
         services = [Service(role, env, folder / f"{role}.log") for role in ("web", "worker")]
         for service in services:
             stack.callback(service.stop, 5)

@@ -1,0 +1,3 @@
+release: sayso migrate
+web: HOST=0.0.0.0 sayso web
+worker: sayso worker
