@@ -28,7 +28,7 @@ def judge(agent: Agent, call: CallInfo, *, outside: bool = False) -> Ruling:
     """
     tool = None if outside else agent.tools.get(call.tool)
     passed_over: tuple[str, ...] = ()
-    for label, rule in _rules_for(agent, call.tool, tool.rules if tool else ()):
+    for label, rule in rules_for(agent, call.tool, tool.rules if tool else ()):
         try:
             matched = rule.matches(call)
         except Exception as error:  # noqa: BLE001 - whatever went wrong, the call does not go through
@@ -49,7 +49,7 @@ def default_terms(agent: Agent) -> Terms:
     return _DEFAULT.terms(Terms.rule, agent.approvers, agent.self_approval)
 
 
-def _rules_for(agent: Agent, tool: str, own: tuple[Rule, ...]) -> Iterator[tuple[str, Rule]]:
+def rules_for(agent: Agent, tool: str, own: tuple[Rule, ...]) -> Iterator[tuple[str, Rule]]:
     for owner, rules in ((tool, own), (f"agent {agent.name}", agent.rules)):
         for number, rule in enumerate(rules, 1):
             if rule.covers(tool):

@@ -186,6 +186,7 @@ def _approve(runtime: Runtime, person: Person, request: Request, found: Standing
         _announce_break_glass(runtime.agents.get(state.run.agent), found, decision)
     if carries:
         call.status, call.note = "approved", None
+        state.record("call.approved", call, person.id, digest=version.digest)
 
 
 def _check_grant(request: GrantRequest, version: Version, terms: Terms) -> None:

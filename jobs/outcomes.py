@@ -55,7 +55,7 @@ def record_late(runtime: Runtime, call_id: str, outcome: Outcome) -> None:
     def note(state: RunState) -> None:
         call, text = state.calls[call_id], outcome.text[:_EVIDENCE_CHARACTERS]
         if (call.status, call.output) != (outcome.status, outcome.text):
-            state.record("call.late_result", call, status=outcome.status, output=text)
+            state.record("call.late_result", call, status=outcome.status, result=text)
         if call.status == "unknown" and outcome.status != "unknown":
             call.note = f"A late report says that it {outcome.status}: {text}"
             state.redraw(call)

@@ -45,15 +45,17 @@ def function_name(job: str) -> str:
 
 
 class Queues:
+    """Without an address, as in a terminal that has only the database's, everything is left to the sweeper."""
+
     def __init__(self, url: str) -> None:
         self.url = url
-        self.redis = redis.Redis.from_url(url, socket_timeout=0.5, socket_connect_timeout=0.5)
+        self.redis = redis.Redis.from_url(url or "redis://", socket_timeout=0.5, socket_connect_timeout=0.5)
         self._enqueue = self.redis.register_script(_ENQUEUE)
         self._resting_until = 0.0
 
     def enqueue(self, job: str, ids: Sequence[str], *, unless_queued: bool = False) -> None:
         """Never raises: the sweeper enqueues whatever is still due."""
-        if not ids or time.monotonic() < self._resting_until:
+        if not ids or not self.url or time.monotonic() < self._resting_until:
             return
         name = queue_name(job)
         args = [str(int(unless_queued)), Job.redis_job_namespace_prefix, name]

@@ -1,7 +1,7 @@
 """What jobs need from the rest of Sayso, handed down by whoever assembles it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from sayso.agent.definition import Agent
@@ -68,7 +68,7 @@ class Runtime:
     deliver: Callable[[RunState, Letter], Receipt]
     eligible: Callable[[Iterable[str], str | None, int], list[str]]
     """Up to so many full members among these names, leaving one person out. Raises LookupFailed."""
-    couriers: Pool = field(default_factory=lambda: Pool("courier", 32))
+    couriers: Pool
 
     def __post_init__(self) -> None:
         self.leases = Leases(self.store)

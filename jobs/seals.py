@@ -65,4 +65,4 @@ class Keys:
 
 def identity(run: Run) -> tuple[object, ...]:
     """What a version's seal also covers, so that a call cannot be moved to another agent or requester."""
-    return (run.id, run.agent, run.requester, run.channel)
+    return (run.id, run.agent, run.requester, run.channel, run.origin)

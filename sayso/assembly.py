@@ -16,6 +16,7 @@ from sayso.bot.delivery import Delivery
 from sayso.bot.desk import Desk
 from sayso.bot.directory import Directory, SlackUnreachable
 from sayso.jobs.log import log
+from sayso.jobs.pool import Pool
 from sayso.jobs.queues import Queues
 from sayso.jobs.runtime import LookupFailed, Runtime
 from sayso.jobs.seals import Keys
@@ -23,12 +24,14 @@ from sayso.jobs.store.database import Database, StoreUnavailable
 from sayso.jobs.store.migrations import require_current
 from sayso.jobs.store.runs import Store
 from sayso.loading import load_agents
-from sayso.settings import Settings, read_settings
+from sayso.settings import Settings, read_settings, require_settings
 
-SERVICE = ("sayso_app", "database_url", "redis_url", "sayso_secret_key", "slack_bot_token")
+RECORD = ("database_url", "sayso_secret_key")
+SERVICE = (*RECORD, "sayso_app", "redis_url", "slack_bot_token")
 # A listener has three seconds in all. A courier can wait, and a post that times out has to be looked for.
 _LOOKUP_TIMEOUT = 2.5
 _DELIVERY_TIMEOUT = 15
+_COURIERS = 32
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,19 @@ def assemble(*needed: str) -> Assembly:
             faults.append(f"DATABASE_URL: {error}")
     if faults:
         raise SetupError(faults)
-    assembly = Assembly(settings, build_desk(settings, agents, database))
+    assembly = Assembly(settings, build_desk(settings, agents, database, delivers="slack_bot_token" in needed))
     if "slack_bot_token" in needed:
         _check_slack(assembly.desk.directory)
     return assembly
 
 
-def build_desk(settings: Settings, agents: dict[str, Agent], database: Database) -> Desk:
+def open_database() -> Database:
+    require_current(database := Database(require_settings("database_url").database_url))
+    return database
+
+
+def build_desk(settings: Settings, agents: dict[str, Agent], database: Database, *, delivers: bool) -> Desk:
+    """A command that ends at once leaves its mail to the processes that stay."""
     client = SlackClient(settings.slack_bot_token, settings.slack_api_url, _LOOKUP_TIMEOUT)
     directory = Directory(client)
     named = (name for agent in agents.values() for tool in agent.tools.values() for name in tool.secret_names)
@@ -73,12 +82,13 @@ def build_desk(settings: Settings, agents: dict[str, Agent], database: Database)
         agents=agents,
         store=Store(database),
         keys=Keys(settings.keys),
-        queues=Queues(settings.redis_url or "redis://"),
+        queues=Queues(settings.redis_url),
         executor=Executor(Secrets([*settings.secret_values, *(os.environ.get(name, "") for name in named)])),
         deliver=Delivery(
             SlackClient(settings.slack_bot_token, settings.slack_api_url, _DELIVERY_TIMEOUT), directory, agents
         ),
         eligible=directory.eligible,
+        couriers=Pool("courier", _COURIERS if delivers else 0),
     )
     return Desk(runtime, client, directory)
 

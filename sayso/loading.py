@@ -4,11 +4,12 @@ import importlib
 import sys
 import traceback
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from sayso.agent.definition import Agent
-from sayso.agent.errors import SetupError
+from sayso.agent.errors import SaysoError, SetupError
 
 
 def load_agents(app: str) -> dict[str, Agent]:
@@ -22,6 +23,15 @@ def load_agents(app: str) -> dict[str, Agent]:
     if faults := faults + [f"two agents are named `{name}`" for name, count in names.items() if count > 1]:
         raise SetupError(faults)
     return {agent.name: agent for agent in agents}
+
+
+def pick_agent(agents: Mapping[str, Agent], name: str | None, tool: str = "") -> Agent:
+    """Unless one is named: the first that has the tool, or else the first."""
+    if name is None:
+        return next((agent for agent in agents.values() if tool in agent.tools), next(iter(agents.values())))
+    if name not in agents:
+        raise SaysoError(f"There is no agent {name!r}. The agents are: {', '.join(agents)}.")
+    return agents[name]
 
 
 def import_attribute(path: str, setting: str) -> object:

@@ -65,7 +65,9 @@ def moment(when: datetime) -> Block:
 
 
 def line(*parts: Inline, kind: str = "section") -> Block:
-    elements = [text(part) if isinstance(part, str) else part for part in parts if part]
+    """Leaves out empty text, which Slack rejects."""
+    spans = (text(part) if isinstance(part, str) else part for part in parts)
+    elements = [span for span in spans if span.get("text") != ""]
     return {"type": f"rich_text_{kind}", "elements": elements or [text(" ")]}
 
 

@@ -61,6 +61,11 @@ class Database:
         except StoreUnavailable:
             return self.write(statement, parameters)
 
+    def stream(self, statement: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Any]:
+        """Reads any number of rows in constant memory, all as of one moment."""
+        with self.transaction() as connection:
+            yield from connection.execution_options(yield_per=200).exec_driver_sql(statement, parameters)
+
     def records(self, record: type[T], statement: sa.Executable) -> list[T]:
         return as_records(record, self.read(statement))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sayso.jobs.store.database import Database, adapter
-from sayso.jobs.store.records import Call, Version
+from sayso.jobs.store.records import Call, Decision, Version
 
 _NEWEST = "~"
 
@@ -14,6 +14,7 @@ _NEWEST = "~"
 class Listed:
     call: Call
     version: Version | None
+    decisions: list[Decision]
     agent: str
     channel: str | None
     thread_ts: str | None
@@ -75,7 +76,8 @@ def _listed(database: Database, chosen: str, parameters: dict[str, Any]) -> list
     statement = f"""
         SELECT json_build_object(
             'call', c, 'agent', r.agent, 'channel', r.channel, 'thread_ts', r.thread_ts,
-            'version', (SELECT v FROM sayso_versions v WHERE v.call_id = c.id AND v.number = c.version)
+            'version', (SELECT v FROM sayso_versions v WHERE v.call_id = c.id AND v.number = c.version),
+            'decisions', ARRAY(SELECT d FROM sayso_decisions d WHERE d.call_id = c.id ORDER BY d.created_at, d.id)
         )::text
         FROM sayso_calls c JOIN sayso_runs r ON r.id = c.run_id
         WHERE c.id = ANY(ARRAY({chosen})) ORDER BY c.id DESC"""

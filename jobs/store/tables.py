@@ -62,6 +62,7 @@ calls = _table(
     _index("calls_of_run", "run_id"),
     _index("like_calls", "thread", "likeness"),
     _index("waiting_calls", "audience", "id", where="status = 'waiting'"),
+    _index("open_calls", "status", "id", where="status IN ('waiting', 'approved', 'running', 'unknown')"),
     _index("cards_by_audience", "audience", "id", where="audience IS NOT NULL"),
     _index("calls_by_requester", "requester", "id"),
     _index("waiting_calls_by_requester", "requester", "id", where="status = 'waiting'"),

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from sayso.cli import audit, calls, rules
 from sayso.cli.group import Commands
 
 app = typer.Typer(
@@ -15,6 +16,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(calls.app)
+app.add_typer(rules.app, name="rules")
+app.add_typer(audit.app, name="audit")
 Port = Annotated[int, typer.Option(help="The port of the sandbox's page; any free one unless set.", show_default=False)]
 
 

@@ -3,7 +3,7 @@
 import time
 
 
-def until(condition, timeout=30):
+def until(condition, timeout=25):
     deadline = time.monotonic() + timeout
     while not (found := condition()):
         if time.monotonic() > deadline:

@@ -115,6 +115,7 @@ CREATE INDEX sayso_calls_by_requester ON sayso_calls (requester, id);
 CREATE INDEX sayso_calls_of_run ON sayso_calls (run_id);
 CREATE INDEX sayso_cards_by_audience ON sayso_calls (audience, id) WHERE audience IS NOT NULL;
 CREATE INDEX sayso_like_calls ON sayso_calls (thread, likeness);
+CREATE INDEX sayso_open_calls ON sayso_calls (status, id) WHERE status IN ('waiting', 'approved', 'running', 'unknown');
 CREATE INDEX sayso_waiting_calls ON sayso_calls (audience, id) WHERE status = 'waiting';
 CREATE INDEX sayso_waiting_calls_by_requester ON sayso_calls (requester, id) WHERE status = 'waiting';
 
