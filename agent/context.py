@@ -8,7 +8,7 @@ from sayso.agent.secrets import Secrets
 
 @dataclass(frozen=True, kw_only=True)
 class RunInfo:
-    """Given to `model=`, `instructions=` and `denial=` when they are functions."""
+    """Given to model hooks, and to `model=`, `instructions=` and `denial=` when they are functions."""
 
     id: str
     agent: str
@@ -34,6 +34,8 @@ class Context:
     """The call's id: the same on every attempt at this call, and on no other call."""
     state: Any = None
     """What the tool's `state` function returned, as JSON values, for a conditional write."""
+    event: Any = None
+    """The payload of the event that the tool waited for."""
     _secrets: Secrets = field(default_factory=Secrets, repr=False, compare=False)
 
     def secret(self, name: str) -> str:

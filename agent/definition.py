@@ -1,15 +1,20 @@
 """The agent that users define."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
+from sayso.agent import pauses
+from sayso.agent.commands import command_tool
 from sayso.agent.context import RunInfo
 from sayso.agent.durations import Duration
+from sayso.agent.encoding import Args
 from sayso.agent.errors import SetupError
-from sayso.agent.people import Names, as_tuple, channel_faults, is_user, people_faults
-from sayso.agent.rules import Allow, Ask, Forbid, Rule
-from sayso.agent.tool import Tool, ToolFunction, UserFunction, tool_from_function
+from sayso.agent.hooks import Hook, ToolHooks
+from sayso.agent.mcp_server import McpServer
+from sayso.agent.people import Names, as_tuple
+from sayso.agent.questions import question_tool
+from sayso.agent.rules import Ask, Rule
+from sayso.agent.tool import F, Tool, ToolFunction, UserFunction, duration, tool_from_function
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -18,8 +23,6 @@ PerRun = str | Callable[[RunInfo], str]
 
 EVERYONE = "everyone"
 DIRECT_MESSAGES = "dm"
-_RESERVED_OPTIONS = {"model", "messages", "input", "instructions", "stream", "previous_response_id", "conversation"}
-_PROVIDER_TOOLS = {"tools", "web_search_options", "functions"}
 
 
 class Agent:
@@ -72,7 +75,12 @@ class Agent:
         self.model_options = dict(model_options or {})
         self.max_steps = max_steps
         self.tools: dict[str, Tool] = {}
-        self._tool_faults: list[str] = []
+        self.tool_faults: list[str] = []
+        self.unconnected: list[McpServer] = []
+        self.delegates: list[Agent] = []
+        self.tool_hooks = ToolHooks()
+        self.prompt_hooks: list[Hook] = []
+        self.reply_hooks: list[Hook] = []
 
     @overload
     def tool(self, function: Callable[P, R], /) -> ToolFunction[P, R]: ...
@@ -88,6 +96,8 @@ class Agent:
         timeout: Duration = "10m",
         version: str | int | None = None,
         rules: Iterable[Rule] = (),
+        wait_for: str | Callable[[Args], str] | None = None,
+        wait_timeout: Duration = "1d",
     ) -> Callable[[Callable[P, R]], ToolFunction[P, R]]: ...
 
     def tool(
@@ -101,6 +111,8 @@ class Agent:
         timeout: Duration = "10m",
         version: str | int | None = None,
         rules: Iterable[Rule] = (),
+        wait_for: str | Callable[[Args], str] | None = None,
+        wait_timeout: Duration = "1d",
     ) -> ToolFunction[P, R] | Callable[[Callable[P, R]], ToolFunction[P, R]]:
         """Makes a typed function, sync or async, a tool. It asks unless it is `read_only` or a rule allows it.
 
@@ -112,28 +124,141 @@ class Agent:
             timeout: How long it may run before its outcome counts as unknown.
             version: Stands for its code: waiting calls ask again when this changes, not when the code does.
             rules: The first that matches decides.
+            wait_for: The name of an outside event to wait for before it runs, such as "ci:{commit}".
+            wait_timeout: How long to wait for that event.
         """
 
+        def adapt(tool: Tool, _: object) -> Tool:
+            return pauses.after_event(tool, wait_for, duration("wait_timeout", wait_timeout)) if wait_for else tool
+
+        options = {"read_only": read_only, "idempotent": idempotent, "timeout": timeout, "version": version}
+        register = self._decorator(name, adapt, rules=tuple(rules), **options)
+        return register if function is None else register(function)
+
+    @overload
+    def client_tool(self, function: Callable[P, R], /) -> ToolFunction[P, R]: ...
+
+    @overload
+    def client_tool(
+        self, /, *, name: str | None = None, timeout: Duration = "1d", rules: Iterable[Rule] = ()
+    ) -> Callable[[Callable[P, R]], ToolFunction[P, R]]: ...
+
+    def client_tool(
+        self,
+        function: Callable[P, R] | None = None,
+        /,
+        *,
+        name: str | None = None,
+        timeout: Duration = "1d",
+        rules: Iterable[Rule] = (),
+    ) -> ToolFunction[P, R] | Callable[[Callable[P, R]], ToolFunction[P, R]]:
+        """Declares a tool without a body: a client reads the call and posts its result. It asks only if a rule does."""
+        register = self._decorator(name, pauses.for_client, rules=tuple(rules), timeout=timeout, version="client")
+        return register if function is None else register(function)
+
+    def command(
+        self,
+        name: str,
+        argv: Sequence[str],
+        *,
+        description: str = "",
+        parameters: Mapping[str, Any] | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: str | None = None,
+        read_only: bool = False,
+        idempotent: bool = False,
+        timeout: Duration = "10m",
+        rules: Iterable[Rule] = (),
+    ) -> None:
+        """Makes a program a tool. `parameters` has a JSON Schema for each `{name}` in `argv`."""
+        options = {"description": description, "read_only": read_only, "idempotent": idempotent, "rules": tuple(rules)}
+        self._build(
+            name,
+            lambda: command_tool(name, argv, parameters or {}, env or {}, cwd, duration("timeout", timeout), **options),
+        )
+
+    def mcp(self, server: McpServer) -> None:
+        """Adds an MCP server's tools, which each worker lists as it starts. The agent's rules match them by name."""
+        self.unconnected.append(server)
+
+    def ask_human(self, *, timeout: Duration = "7d") -> None:
+        """Lets the model ask the requester a question: as free text, as choices, or as a typed form."""
+        self._build("ask_human", lambda: question_tool(duration("timeout", timeout)))
+
+    def sub_agent(
+        self,
+        other: "Agent",
+        description: str = "",
+        *,
+        hand_off: bool = False,
+        timeout: Duration = "30d",
+        rules: Iterable[Rule] = (),
+    ) -> None:
+        """Makes another agent a tool, named after it. After a hand-off, its answer is the run's reply."""
+        self.delegates.append(other)
+        kind: Literal["handoff", "agent"] = "handoff" if hand_off else "agent"
+        purpose = f"Hand the request over to {other.name}." if hand_off else f"Give a task to {other.name}."
+        options = {"name": other.name, "description": f"{purpose} {description}".strip(), "rules": tuple(rules)}
+        self._build(
+            other.name, lambda: pauses.delegation(other.name, kind, wait=duration("timeout", timeout), **options)
+        )
+
+    def before_tool(self, hook: F) -> F:
+        """`hook(call)` may return other arguments, before they are digested, or raise Refuse or NeedsApproval."""
+        self.tool_hooks.before.append(hook)
+        return hook
+
+    def after_tool(self, hook: F) -> F:
+        """`hook(call, result)` may return other text for the card and the model."""
+        self.tool_hooks.after.append(hook)
+        return hook
+
+    def on_tool_error(self, hook: F) -> F:
+        """`hook(call, error)` may return other text for the card and the model. The call has still failed."""
+        self.tool_hooks.on_error.append(hook)
+        return hook
+
+    def before_model(self, hook: F) -> F:
+        """`hook(run, text)` sees a request before the model. It may return other text, or raise as `before_tool`."""
+        self.tools[pauses.PROMPT_REVIEW] = pauses.review(pauses.PROMPT_REVIEW)
+        self.prompt_hooks.append(hook)
+        return hook
+
+    def after_model(self, hook: F) -> F:
+        """`hook(run, text)` sees the model's words before anybody else, and may do as `before_model`."""
+        self.tools[pauses.REPLY_REVIEW] = pauses.review(pauses.REPLY_REVIEW)
+        self.reply_hooks.append(hook)
+        return hook
+
+    def add(self, tool: Tool) -> None:
+        if tool.name in self.tools or tool.name in (pauses.PROMPT_REVIEW, pauses.REPLY_REVIEW):
+            self.tool_faults.append(f"the name `{tool.name}` is taken by another tool")
+        self.tools[tool.name] = tool
+
+    def prepares_in_worker(self, tool: Tool) -> bool:
+        """Whether making a new version of a call runs user code, which the web process never does."""
+        return bool(tool.companions.keys() & {"preview", "state"} or self.hooks_of(tool).before)
+
+    def hooks_of(self, tool: Tool) -> ToolHooks:
+        return ToolHooks() if tool.kind in ("review", "outside") else tool.hooks + self.tool_hooks
+
+    def _decorator(
+        self, name: str | None, adapt: Callable[[Tool, Any], Tool], **options: Any
+    ) -> Callable[[Callable[P, R]], ToolFunction[P, R]]:
         def register(function: Callable[P, R]) -> ToolFunction[P, R]:
             tool_name = name or getattr(function, "__name__", repr(function))
             companions: dict[str, UserFunction] = {}
-            options = {"read_only": read_only, "idempotent": idempotent, "rules": tuple(rules)}
-            try:
-                self.add(
-                    tool_from_function(
-                        function, tool_name, timeout=timeout, version=version, companions=companions, **options
-                    )
-                )
-            except SetupError as error:
-                self._tool_faults += (f"tool `{tool_name}`: {fault}" for fault in error.faults)
-            return ToolFunction(function, companions)
+            parts: dict[str, Any] = options | {"companions": companions, "hooks": (hooks := ToolHooks())}
+            self._build(tool_name, lambda: adapt(tool_from_function(function, tool_name, **parts), function))
+            return ToolFunction(function, companions, hooks)
 
-        return register if function is None else register(function)
+        return register
 
-    def add(self, tool: Tool) -> None:
-        if tool.name in self.tools:
-            self._tool_faults.append(f"two tools are named `{tool.name}`")
-        self.tools[tool.name] = tool
+    def _build(self, name: str, build: Callable[[], Tool]) -> None:
+        try:
+            self.add(build())
+        except SetupError as error:
+            self.tool_faults += (f"tool `{name}`: {fault}" for fault in error.faults)
 
     @property
     def asks(self) -> list[Ask]:
@@ -144,56 +269,3 @@ class Agent:
     def all_approvers(self) -> tuple[str, ...]:
         """Everyone whom the agent or one of its rules names as an approver."""
         return as_tuple((*self.approvers, *(name for rule in self.asks for name in as_tuple(rule.approvers))))
-
-    def faults(self) -> list[str]:
-        faults = [*self._setting_faults(), *self._tool_faults, *self._rule_faults(self.rules)]
-        for tool in self.tools.values():
-            faults += (f"tool `{tool.name}`: {fault}" for fault in (*tool.faults(), *self._rule_faults(tool.rules)))
-        if not self.approvers and (gated := [tool.name for tool in self.tools.values() if self._asks_by_default(tool)]):
-            faults.append(f'`approvers` is empty, so nobody could approve {", ".join(gated)}; set approvers=["@sre"]')
-        elif not self.all_approvers and not self.requesters:
-            faults.append("`approvers` and `requesters` are both empty, so nobody could start a run")
-        return [f"agent `{self.name}`: {fault}" for fault in faults]
-
-    def _setting_faults(self) -> Iterator[str]:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", str(self.name)):
-            yield "its name takes at most 64 ASCII letters, digits, `_` and `-`"
-        if not self.model and (self.tools or self.instructions):
-            yield "`model` is not set"
-        for setting in ("model", "instructions", "denial"):
-            if not isinstance(getattr(self, setting), str) and not callable(getattr(self, setting)):
-                yield f"`{setting}` must be text, or a function of the run"
-        yield from people_faults("approvers", self.approvers)
-        yield from people_faults("requesters", (name for name in self.requesters if name != EVERYONE))
-        yield from channel_faults("channel", [self.channel])
-        yield from channel_faults("channels", (name for name in self.channels or () if name != DIRECT_MESSAGES))
-        if not isinstance(self.self_approval, bool):
-            yield "`self_approval` must be True or False"
-        if self.api not in (None, "responses", "chat"):
-            yield '`api` must be "responses" or "chat"'
-        if type(self.max_steps) is not int or self.max_steps < 1:
-            yield "`max_steps` must be a whole number, 1 or more"
-        for option in sorted(self.model_options.keys() & _PROVIDER_TOOLS):
-            yield f"`model_options` holds `{option}`, but tools that the provider runs cannot be gated"
-        for option in sorted(self.model_options.keys() & _RESERVED_OPTIONS):
-            yield f"`model_options` holds `{option}`, which Sayso sets itself"
-
-    def _rule_faults(self, rules: tuple[Rule, ...]) -> Iterator[str]:
-        for number, rule in enumerate(rules, 1):
-            if not isinstance(rule, Allow | Ask | Forbid):
-                yield f"rule {number} is not an Allow(...), Ask(...) or Forbid(...)"
-                continue
-            faults = list(rule.faults())
-            for pattern in as_tuple(rule.tools) if self.tools else ():
-                if not any(map(Rule(tools=pattern).covers, self.tools)):
-                    faults.append(f"`tools` holds {pattern!r}, which matches no tool")
-            if isinstance(rule, Ask) and not faults:
-                terms = rule.terms("", self.approvers, self.self_approval)
-                named = terms.approvers_after(terms.expires)
-                if not terms.approvers or (all(map(is_user, named)) and len(named) < rule.quorum):
-                    faults.append(f"`approvers` names too few people for a quorum of {rule.quorum}")
-            yield from (f"rule {number}: {fault}" for fault in faults)
-
-    def _asks_by_default(self, tool: Tool) -> bool:
-        rules = (rule for rule in (*tool.rules, *self.rules) if isinstance(rule, Rule))
-        return not tool.read_only and not any(rule.when is None and rule.covers(tool.name) for rule in rules)

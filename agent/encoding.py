@@ -64,6 +64,15 @@ def encode_arguments(args: Args) -> bytes:
     return encoded
 
 
+def same_json(one: Any, other: Any) -> bool:
+    """Equal as JSON values in any language: key order does not count, 1.0 is 1, and true is not."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same_json(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same_json, one, other))
+    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
+
+
 def _check_size(size: int) -> None:
     if size > limits.ARGUMENT_BYTES:
         raise InvalidArguments({"": f"the arguments are larger than the limit of {limits.ARGUMENT_BYTES:,} bytes"})

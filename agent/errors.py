@@ -33,3 +33,22 @@ class ModelError(SaysoError):
 
 class ContextOverflow(ModelError):
     """The transcript is longer than the model can read."""
+
+
+class OutcomeUnknown(SaysoError):
+    """Raise this from a tool that cannot tell whether it took effect. A person then settles it."""
+
+
+class ToolUnreachable(SaysoError):
+    """The server behind a tool did not answer. Nothing was sent to the tool."""
+
+
+class NeedsApproval(BaseException):
+    """Raise this, with the reason, from a hook, or midway through a read-only or idempotent tool.
+
+    Such a tool is run again from its start once approved. `except Exception` does not catch this.
+    """
+
+
+class Refuse(BaseException):
+    """Raise this from a hook to stop what it was shown. The message is advice for the model."""

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +12,13 @@ from typing import Any, Literal
 from pydantic_core import to_json
 
 from sayso.agent import limits
-from sayso.agent.context import Context
 from sayso.agent.durations import spoken
 from sayso.agent.encoding import storable
+from sayso.agent.errors import NeedsApproval, OutcomeUnknown, Refuse, SaysoError
 from sayso.agent.secrets import Secrets
-from sayso.agent.tool import UserFunction
+
+HELPER_TIMEOUT = 60
+"""For previews, states, checks and hooks."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Outcome:
     """The result or the error, scrubbed of secrets and within the limit."""
     value: Any = None
     error: BaseException | None = None
+    late: "Future[Outcome] | None" = None
+    """A thread cannot be stopped, so one that overruns its timeout carries on. This is what comes of it."""
 
 
 class Executor:
@@ -35,35 +39,29 @@ class Executor:
         self.secrets = secrets
         self._lock = threading.Lock()
 
-    def run(
-        self,
-        function: UserFunction,
-        values: Mapping[str, Any],
-        context: Context,
-        timeout: float,
-        on_late: Callable[[Outcome], None] | None = None,
-    ) -> Outcome:
-        """A thread cannot be stopped, so one that overruns carries on, and its outcome goes to `on_late`."""
+    def run(self, work: Callable[[], Any], timeout: float = HELPER_TIMEOUT) -> Outcome:
         future: Future[Outcome] = Future()
-
-        def call() -> None:
-            try:
-                value = function(values, context)
-                if inspect.isawaitable(value):
-                    value, error = asyncio.run_coroutine_threadsafe(_settled(value), self.loop).result()
-                    if error:
-                        raise error
-            except BaseException as error:  # noqa: BLE001 - even sys.exit() in a tool is only that tool's failure
-                future.set_result(Outcome("failed", self.safe(f"{type(error).__name__}: {error}"), error=error))
-            else:
-                future.set_result(Outcome("succeeded", self.safe(_as_text(value)), value))
-
-        threading.Thread(target=call, name="tool", daemon=True).start()
+        threading.Thread(target=lambda: future.set_result(self._outcome(work)), name="tool", daemon=True).start()
         if wait([future], timeout).done:
             return future.result()
-        if on_late:
-            future.add_done_callback(lambda done: on_late(done.result()))
-        return Outcome("unknown", f"It did not finish within its timeout of {spoken(timeout)}.")
+        return Outcome("unknown", f"It did not finish within its timeout of {spoken(timeout)}.", late=future)
+
+    def _outcome(self, work: Callable[[], Any]) -> Outcome:
+        try:
+            value = work()
+            if inspect.isawaitable(value):
+                value, error = asyncio.run_coroutine_threadsafe(_settled(value), self.loop).result()
+                if error:
+                    raise error
+        except BaseException as raised:  # noqa: BLE001 - even sys.exit() in a tool is only that tool's failure
+            error = innermost(raised)
+            if isinstance(error, OutcomeUnknown):
+                return Outcome("unknown", self.safe(str(error)), error=error)
+            is_ours = isinstance(error, NeedsApproval | Refuse | SaysoError)
+            return Outcome(
+                "failed", self.safe(str(error) if is_ours else f"{type(error).__name__}: {error}"), None, error
+            )
+        return Outcome("succeeded", self.safe(as_text(value)), value)
 
     def safe(self, text: str) -> str:
         return storable(self.secrets.scrub(text), limits.RESULT_CHARACTERS)
@@ -80,6 +78,13 @@ class Executor:
         return loop
 
 
+def innermost(error: BaseException) -> BaseException:
+    """Unwraps what task groups wrapped."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
+
+
 async def _settled(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
     """Returns the error, since SystemExit raised inside a task would stop the shared loop."""
     try:
@@ -88,7 +93,7 @@ async def _settled(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None
         return None, error
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     try:

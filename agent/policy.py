@@ -1,11 +1,12 @@
 """Puts a call through an agent's rules."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sayso.agent.definition import Agent
 from sayso.agent.rules import Ask, CallInfo, Forbid, Rule
 from sayso.agent.terms import Terms
+from sayso.agent.tool import Tool
 
 _DEFAULT = Ask()
 
@@ -21,12 +22,8 @@ class Ruling:
     """The rules that were tried first and did not match."""
 
 
-def judge(agent: Agent, call: CallInfo, *, outside: bool = False) -> Ruling:
-    """The tool's rules come first, then the agent's; the first match decides. A rule that raises refuses.
-
-    An outside call never resolves to a registered tool, so only the agent's rules apply to it.
-    """
-    tool = None if outside else agent.tools.get(call.tool)
+def judge(agent: Agent, tool: Tool | None, call: CallInfo) -> Ruling:
+    """The tool's rules come first, then the agent's; the first match decides. A rule that raises refuses."""
     passed_over: tuple[str, ...] = ()
     for label, rule in rules_for(agent, call.tool, tool.rules if tool else ()):
         try:
@@ -37,16 +34,24 @@ def judge(agent: Agent, call: CallInfo, *, outside: bool = False) -> Ruling:
         if not matched:
             passed_over += (label,)
         elif isinstance(rule, Ask):
-            return Ruling(label, rule.terms(label, agent.approvers, agent.self_approval), passed_over=passed_over)
+            terms = rule.terms(label, agent.approvers, agent.self_approval)
+            return Ruling(label, _as_offered(terms, tool), passed_over=passed_over)
         else:
             return Ruling(label, refusal=rule.reason if isinstance(rule, Forbid) else None, passed_over=passed_over)
-    if tool and tool.read_only:
-        return Ruling("read_only", passed_over=passed_over)
-    return Ruling(Terms.rule, default_terms(agent), passed_over=passed_over)
+    if tool and not tool.asks_by_default:
+        return Ruling("read_only" if tool.kind in ("function", "event") else tool.kind, passed_over=passed_over)
+    return Ruling(Terms.rule, default_terms(agent, tool), passed_over=passed_over)
 
 
-def default_terms(agent: Agent) -> Terms:
-    return _DEFAULT.terms(Terms.rule, agent.approvers, agent.self_approval)
+def default_terms(agent: Agent, tool: Tool | None = None) -> Terms:
+    return _as_offered(_DEFAULT.terms(Terms.rule, agent.approvers, agent.self_approval), tool)
+
+
+def _as_offered(terms: Terms, tool: Tool | None) -> Terms:
+    """Without a schema an edit could not be validated."""
+    if tool is None or tool.editable:
+        return terms
+    return replace(terms, decisions=tuple(decision for decision in terms.decisions if decision != "edit"))
 
 
 def rules_for(agent: Agent, tool: str, own: tuple[Rule, ...]) -> Iterator[tuple[str, Rule]]:

@@ -1,9 +1,8 @@
 """Asks the model for its next turn."""
 
 import json
-import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,8 @@ from sayso.agent.definition import Agent
 from sayso.agent.dialects import DIALECTS, Proposal, items_text
 from sayso.agent.encoding import Args, decode_arguments, encode, encode_arguments, storable
 from sayso.agent.errors import InvalidArguments, ModelError
+from sayso.agent.pauses import model_safe
+from sayso.agent.tool import Tool
 
 Send = Callable[[str, bytes], Any]
 """Posts a request body to a path of the model's API, and returns the parsed response."""
@@ -35,11 +36,13 @@ class Turn:
     cut_off: bool = False
 
 
-def propose(send: Send, agent: Agent, *, api: str, model: str, instructions: str, transcript: str) -> Turn:
+def propose(
+    send: Send, agent: Agent, tools: Iterable[Tool], *, api: str, model: str, instructions: str, transcript: str
+) -> Turn:
     dialect = DIALECTS[api]
     fields: dict[str, Any] = {"model": model, "store": False, **agent.model_options}
-    if agent.tools:
-        fields["tools"] = [dialect.tool(tool) for tool in agent.tools.values()]
+    if offered := [dialect.tool(tool) for tool in tools]:
+        fields["tools"] = offered
     response = send(dialect.path, f"{encode(fields)[:-1]},{dialect.opening(instructions)}{transcript}]}}".encode())
     try:
         reply = dialect.reply(response)
@@ -62,7 +65,7 @@ def _read(proposal: Proposal, cut_off: bool, taken: set[str], transcript: str) -
     if not call_id or call_id in taken or call_id != storable(call_id) or encode(call_id) in transcript:
         call_id = proposal.item[proposal.id_key] = f"call_{secrets.token_hex(12)}"
     taken.add(call_id)
-    proposal.function["name"] = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
+    proposal.function["name"] = model_safe(name) or "unnamed"
     fault = None
     try:
         args = decode_arguments(proposal.arguments)

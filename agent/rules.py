@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
@@ -34,6 +34,8 @@ class Rule:
     """Tool names or patterns such as `git_*`, for a rule on the agent."""
     name: str | None = None
     """What cards and the record call this rule."""
+    place: str = field(default="", compare=False, repr=False)
+    """Where a file declared it, for errors."""
 
     def covers(self, tool: str) -> bool:
         return self.tools is None or any(fnmatchcase(tool, pattern) for pattern in as_tuple(self.tools))

@@ -4,10 +4,21 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from urllib.parse import quote, quote_plus
 
 from sayso.agent.errors import SaysoError
+
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
+
+
+def expand(text: str, secret: Callable[[str], str]) -> str:
+    """Replaces each `${NAME}`."""
+    return _REFERENCE.sub(lambda match: secret(match[1]), text)
+
+
+def referenced(texts: Iterable[str]) -> list[str]:
+    return [name for text in texts for name in _REFERENCE.findall(text)]
 
 
 class Secrets:

@@ -5,15 +5,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, Literal, ParamSpec, TypeVar
 
 from docstring_parser import parse
 
 from sayso.agent.context import Context
 from sayso.agent.digest import digest_of
 from sayso.agent.durations import Duration, seconds
-from sayso.agent.encoding import encode_sorted
+from sayso.agent.encoding import Args, encode_sorted
 from sayso.agent.errors import SetupError
+from sayso.agent.hooks import ToolHooks
 from sayso.agent.parameters import Parameters, TypedParameters, context_parameters
 from sayso.agent.people import as_tuple
 from sayso.agent.rules import Ask, Rule
@@ -22,6 +23,9 @@ from sayso.agent.source import normalized_source, secret_names
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
+Kind = Literal["function", "event", "client", "question", "agent", "handoff", "review", "outside"]
+"""Where a call's result comes from, once it is cleared to run."""
+NAME = r"[A-Za-z0-9_-]{1,64}"
 
 
 class UserFunction:
@@ -45,7 +49,8 @@ class Tool:
     name: str
     description: str
     parameters: Parameters
-    body: UserFunction
+    body: Callable[[Mapping[str, Any], Context], Any] | None = None
+    kind: Kind = "function"
     code: str
     """The `version=`, or else the code itself."""
     read_only: bool = False
@@ -55,15 +60,27 @@ class Tool:
     argument_notes: Mapping[str, str] = field(default_factory=dict)
     secret_names: Iterable[str] = ()
     companions: dict[str, UserFunction] = field(default_factory=dict)
+    hooks: ToolHooks = field(default_factory=ToolHooks)
+    wait: float = 7 * 86_400
+    """How long a call waits for its event, client, answer or sub-agent."""
+    event_name: Callable[[Args], str] | None = None
+    check_result: Callable[[Any], Any] = lambda result: result
+    """Validates a client's result. Raises InvalidArguments."""
+    delegate: str | None = None
+    refresh: "Callable[[], Tool | None] | None" = None
+    """Asks the tool's server what the tool is now. Raises ToolUnreachable."""
+    declaration: str | None = None
+    """Stored with each call, for processes that cannot look this tool up."""
+    editable: bool = True
 
     @property
     def repeatable(self) -> bool:
         return self.read_only or self.idempotent
 
     @property
-    def prepared_by_worker(self) -> bool:
-        """Whether making a new version runs user code, which the web process never does."""
-        return "preview" in self.companions or "state" in self.companions
+    def asks_by_default(self) -> bool:
+        """The other kinds do nothing themselves: a sub-agent's calls, for one, have gates of their own."""
+        return not self.read_only and self.kind in ("function", "event", "outside")
 
     @cached_property
     def fingerprint(self) -> str:
@@ -79,7 +96,7 @@ class Tool:
         return self.parameters.schema | {"properties": properties}
 
     def faults(self) -> Iterator[str]:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+        if not re.fullmatch(NAME, self.name):
             yield "a tool's name takes at most 64 ASCII letters, digits, `_` and `-`"
         if not isinstance(self.read_only, bool) or not isinstance(self.idempotent, bool):
             yield "`read_only` and `idempotent` must be True or False"
@@ -97,11 +114,11 @@ class Tool:
 class ToolFunction(Generic[P, R]):
     """What `@agent.tool` returns: the function, still callable, with decorators for its companions."""
 
-    def __init__(self, function: Callable[P, R], companions: dict[str, UserFunction]) -> None:
+    def __init__(self, function: Callable[P, R], companions: dict[str, UserFunction], hooks: ToolHooks) -> None:
         self.__wrapped__ = function
         self.__name__ = getattr(function, "__name__", "")
         self.__doc__ = function.__doc__
-        self._companions = companions
+        self._companions, self._hooks = companions, hooks
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.__wrapped__(*args, **kwargs)
@@ -115,6 +132,33 @@ class ToolFunction(Generic[P, R]):
         """Reads what the call is planned against. If that has moved by the time it would run, the card asks again."""
         self._companions["state"] = UserFunction(function)
         return function
+
+    def check(self, function: F) -> F:
+        """Settles an unknown outcome: returns True if the call took effect, False if not, None if it cannot tell."""
+        self._companions["check"] = UserFunction(function)
+        return function
+
+    def before(self, hook: F) -> F:
+        """As `Agent.before_tool`, for this tool alone."""
+        self._hooks.before.append(hook)
+        return hook
+
+    def after(self, hook: F) -> F:
+        """As `Agent.after_tool`, for this tool alone."""
+        self._hooks.after.append(hook)
+        return hook
+
+    def on_error(self, hook: F) -> F:
+        """As `Agent.on_tool_error`, for this tool alone."""
+        self._hooks.on_error.append(hook)
+        return hook
+
+
+def duration(setting: str, value: Duration) -> float:
+    try:
+        return seconds(value)
+    except ValueError as error:
+        raise SetupError([f"`{setting}`: {error}"]) from None
 
 
 def tool_from_function(
@@ -131,9 +175,9 @@ def tool_from_function(
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         faults.append("it must return its result, not yield it")
     try:
-        limit = seconds(timeout)
-    except ValueError as error:
-        faults.append(f"`timeout`: {error}")
+        limit = duration("timeout", timeout)
+    except SetupError as error:
+        faults += error.faults
     try:
         parameters = TypedParameters(function)
     except SetupError as error:

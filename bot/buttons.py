@@ -4,28 +4,35 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from sayso.agent.definition import Agent
 from sayso.agent.errors import InvalidArguments
+from sayso.agent.questions import ANSWER
+from sayso.agent.tool import Tool
 from sayso.bot.desk import Desk, Payload, explain
 from sayso.bot.home import publish_home
-from sayso.bot.views import arguments, forms
+from sayso.bot.views import arguments, forms, question
 from sayso.bot.views.blocks import clip
 from sayso.bot.views.inputs import Input, entered, read_changes
-from sayso.jobs.authority import Conflict, NotAllowed
-from sayso.jobs.decisions import Request, Standing, cancel_run, decide, standing
+from sayso.jobs.authority import SETTLEMENTS, Conflict, NotAllowed
+from sayso.jobs.cancel import cancel_run
+from sayso.jobs.decisions import decide, standing
 from sayso.jobs.grants import GrantRequest
 from sayso.jobs.runtime import Person
 from sayso.jobs.store.records import Verdict, Version
+from sayso.jobs.toolbox import tool_of
+from sayso.jobs.voting import Request, Standing
 
-DIRECT: dict[str, Verdict] = {"approve": "approve", "withdraw": "withdraw"}
+DIRECT: dict[str, Verdict] = {verdict: verdict for verdict in ("approve", "withdraw", *SETTLEMENTS)}
 FORMS: dict[str, Verdict] = {
     "deny": "deny",
     "respond": "respond",
     "break_glass": "break_glass",
     "edit": "edit",
+    "answer": "answer",
     "grant": "approve",
     "review": "approve",
 }
-ACTIONS = (*DIRECT, *FORMS, "review_page", "stop")
+ACTIONS = (*DIRECT, *FORMS, *question.CHOICE_BUTTONS, "review_page", "stop")
 
 
 def on_click(desk: Desk, body: Payload) -> None:
@@ -36,6 +43,10 @@ def on_click(desk: Desk, body: Payload) -> None:
             cancel_run(desk.runtime, value, person.id, person)
         elif action in DIRECT:
             decide(desk.runtime, person, replace(_request(value, DIRECT[action]), has_seen=_fits_on_card))
+        elif action in question.CHOICE_BUTTONS:
+            choices = standing(desk.runtime, person, request := _request(value, "answer")).version.args["choices"]
+            choice = choices[question.CHOICE_BUTTONS.index(action)]
+            decide(desk.runtime, person, replace(request, changes={ANSWER: choice}))
         else:
             desk.show(body, _form(desk, person, action, value))
     except Exception as error:  # noqa: BLE001 - whoever clicked is always told
@@ -57,6 +68,9 @@ def on_submit(desk: Desk, body: Payload) -> Payload | None:
         if form == "edit":
             inputs = _edit_inputs(desk, standing(desk.runtime, person, request))
             request = replace(request, changes=read_changes(inputs, values), has_seen=_fits_on_card)
+        elif form == "answer":
+            inputs = question.answer_inputs(standing(desk.runtime, person, request).version)
+            request = replace(request, changes=read_changes(inputs, values))
         elif form == "grant":
             request = replace(request, grant=_grant(standing(desk.runtime, person, request).version, values))
         decide(desk.runtime, person, replace(request, text=entered(values, "text")))
@@ -85,9 +99,11 @@ def _form(desk: Desk, person: Person, action: str, value: str) -> Payload:
     found = standing(desk.runtime, person, _request(value, FORMS[action]))
     if action == "edit":
         inputs = _edit_inputs(desk, found)
-        tool = desk.runtime.agents[found.state.run.agent].tools[found.call.tool]
-        asks_again = tool.prepared_by_worker or not _fits_on_card(found.version)
+        agent, tool = _edited_tool(desk, found)
+        asks_again = agent.prepares_in_worker(tool) or not _fits_on_card(found.version)
         return forms.edit_form(inputs, found.version, asks_again=asks_again)
+    if action == "answer":
+        return question.answer_form(found.version)
     if action == "grant":
         if not found.terms.grants:
             raise NotAllowed("The rule for this call no longer offers grants.")
@@ -102,10 +118,14 @@ def _review(desk: Desk, person: Person, request: Request, page: int) -> Payload:
 
 
 def _edit_inputs(desk: Desk, found: Standing) -> list[Input]:
+    return forms.editable_inputs(_edited_tool(desk, found)[1].schema, found.version, found.terms)
+
+
+def _edited_tool(desk: Desk, found: Standing) -> tuple[Agent, Tool]:
     agent = desk.runtime.agents.get(found.state.run.agent)
-    if agent is None or (tool := agent.tools.get(found.call.tool)) is None:
+    if agent is None or (tool := tool_of(agent, found.state.run, found.call)) is None:
         raise Conflict("The tool no longer exists, so the call cannot be edited. You can deny it.")
-    return forms.editable_inputs(tool.schema, found.version, found.terms)
+    return agent, tool
 
 
 def _grant(version: Version, values: dict[str, Any]) -> GrantRequest:

@@ -18,10 +18,11 @@ from sayso.bot.views.lists import call_page, call_row, freeze_row, grant_rows
 from sayso.jobs import controls
 from sayso.jobs.audience import Audience
 from sayso.jobs.authority import NotAllowed, require_member
+from sayso.jobs.cancel import cancel_run
 from sayso.jobs.clearance import intact_version
-from sayso.jobs.decisions import cancel_run
 from sayso.jobs.handle import NotFound
 from sayso.jobs.runtime import Person
+from sayso.jobs.store.lists import newest
 from sayso.jobs.store.records import Grant
 
 COMMAND = "/sayso"
@@ -50,7 +51,7 @@ class Command:
 
     @property
     def inbox(self) -> Inbox:
-        return Inbox(self.desk.runtime, self.desk.directory, self.person)
+        return Inbox(self.desk.runtime, self.person, self.desk.directory.can_see)
 
     @property
     def own_agents(self) -> list[str]:
@@ -101,8 +102,7 @@ def _calls(command: Command, name: str) -> list[Block]:
 
     limit, before = _PAGE + 1, command.before
     rows = inbox.page(waiting=waiting, limit=limit, before=before, wanted=decidable if "mine" in words else wanted)
-    rows += inbox.own_cards(waiting=waiting, limit=limit, before=before, wanted=wanted)
-    rows = sorted({row.call.id: row for row in rows}.values(), key=lambda row: row.call.id, reverse=True)
+    rows = newest(limit, rows, inbox.own_cards(waiting=waiting, limit=limit, before=before, wanted=wanted))
     tools = [tool.lower() for agent in command.desk.runtime.agents.values() for tool in agent.tools]
     empty = "No calls are waiting." if waiting else "No calls have been decided."
     if not rows and (odd := [word for word in patterns if not any(map(Rule(tools=word).covers, tools))]):

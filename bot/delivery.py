@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from sayso.agent.definition import Agent
+from sayso.agent.people import is_user
 from sayso.bot.client import SlackClient, SlackFailure
 from sayso.bot.directory import Directory
 from sayso.bot.pacing import PacedClient
 from sayso.bot.views.arguments import visible
-from sayso.bot.views.blocks import Block, Groups, clip, link, mentions, message, say
+from sayso.bot.views.blocks import Block, Groups, actions, button, clip, link, mentions, message, say
 from sayso.bot.views.card import card
 from sayso.bot.views.lists import permalink
 from sayso.bot.views.markdown import reply_messages
@@ -123,16 +124,22 @@ class Delivery:
     def _deliver_text(self, state: RunState, letter: Letter) -> Receipt:
         """What cannot be said in the thread is said to the requester."""
         parts = reply_messages(letter.text) if letter.kind == "reply" else [self._notice(state, letter)]
-        places = [(letter.channel, letter.thread_ts)] if letter.channel else []
-        places += [(state.run.requester, None)] if letter.channel == state.run.channel else []
+        places = [(letter.channel, letter.thread_ts or _thread_for(state, letter))] if letter.channel else []
+        places += (
+            [(state.run.requester, None)]
+            if letter.channel == state.run.channel and is_user(state.run.requester)
+            else []
+        )
         sent, problem = letter.parts_sent, None
         for channel, thread_ts in places:
             try:
                 while sent < len(parts):
                     key = f"{letter.id}_{sent}"
-                    if not (letter.uncertain and self._find(letter, key, channel, thread_ts)):
-                        self._post_part(parts[sent], _posting(key, channel, thread_ts))
+                    found = self._find(letter, key, channel, thread_ts) if letter.uncertain else None
+                    ts = found[1] if found else self._post_part(parts[sent], _posting(key, channel, thread_ts))["ts"]
                     sent += 1
+                    if letter.kind == "opening" and channel == letter.channel:
+                        return Receipt(cards=(Posted(channel, ts),))
                 return Receipt()
             except (SlackFailure, LookupFailed) as failure:
                 if not str(failure).startswith(_OUT_OF_REACH + _BAD_PAYLOAD):
@@ -140,13 +147,15 @@ class Delivery:
                 problem = str(failure)
         return Receipt(problem=problem)
 
-    def _post_part(self, part: Block, posting: dict[str, Any]) -> None:
+    def _post_part(self, part: Block, posting: dict[str, Any]) -> dict[str, Any]:
         try:
-            self._paced.tell("chat.postMessage", **part, **posting)
+            return self._paced.tell("chat.postMessage", **part, **posting)
         except SlackFailure as failure:
             if not failure.code.startswith(_BAD_PAYLOAD):
                 raise
-            self._paced.tell("chat.postMessage", **message(part["text"], [say(_words(part["blocks"]))]), **posting)
+            return self._paced.tell(
+                "chat.postMessage", **message(part["text"], [say(_words(part["blocks"]))]), **posting
+            )
 
     def _notice(self, state: RunState, letter: Letter) -> Block:
         words = clip(visible(letter.text), 4_000)
@@ -154,7 +163,10 @@ class Delivery:
         call = state.calls.get(letter.call_id or "")
         cards = [posted for posted in call.cards if not posted.recipient] if call else []
         to_card = link(permalink(self._directory.workspace.url, cards[-1]), "Open the card") if cards else ""
-        return message(words, [say(*addressed, " " if addressed else "", words, " " if to_card else "", to_card)])
+        stop = [actions(button("Stop run", "stop", call.id))] if call and call.waits_for and not call.audience else []
+        return message(
+            words, [say(*addressed, " " if addressed else "", words, " " if to_card else "", to_card), *stop]
+        )
 
     def _find(self, letter: Letter, key: str, channel: str, thread_ts: str | None) -> tuple[str, str] | None:
         """Slack has no idempotency key for posts, so one that may have landed is looked for by its metadata."""
@@ -189,6 +201,14 @@ def group_ids(directory: Directory, names: Iterable[str]) -> Groups:
         return {name: found for name in names if name.startswith("@") and (found := directory.group_id(name))}
     except LookupFailed:
         return {}
+
+
+def _thread_for(state: RunState, letter: Letter) -> str | None:
+    """A run that a program started has no thread until its first message is posted."""
+    if letter.channel != state.run.channel:
+        return None
+    cards = (posted for call in state.calls.values() for posted in call.cards if posted.channel == letter.channel)
+    return state.run.thread_ts or next((posted.ts for posted in cards), None)
 
 
 def _posting(key: str, channel: str, thread_ts: str | None) -> dict[str, Any]:

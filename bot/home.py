@@ -27,7 +27,7 @@ def publish_home(desk: Desk, user_id: str) -> None:
 
 
 def _inbox(desk: Desk, person: Person) -> Iterator[Block]:
-    inbox, url = Inbox(desk.runtime, desk.directory, person), desk.directory.workspace.url
+    inbox, url = Inbox(desk.runtime, person, desk.directory.can_see), desk.directory.workspace.url
     yield from map(freeze_row, active_freezes(desk.runtime)[:_ROWS])
     yield header("Waiting on me")
     yield from list(_cards(desk, inbox, person)) or [small("Nothing waits on you.")]
@@ -54,14 +54,18 @@ def _cards(desk: Desk, inbox: Inbox, person: Person) -> Iterator[Block]:
     shown = spent = 0
     for row in rows:
         state = desk.runtime.store.load(row.call.id)
-        if state is None or (call := state.calls[row.call.id]).status != "waiting":
+        if state is None or (call := state.calls[row.call.id]).waits_for not in ("approval", "answer"):
             continue
         try:
             version = intact_version(desk.runtime.keys, state, call)
         except (Tampered, KeyMissing):
             continue
         voted = any(made.person == person.id and made.verdict == "approve" for made in state.decisions_on(version))
-        if voted or (call.requester == person.id and not (version.terms and version.terms.self_approval)):
+        if voted or (
+            state.run.requester == person.id
+            and call.waits_for == "approval"
+            and not (version.terms and version.terms.self_approval)
+        ):
             continue
         title, *rest = card_blocks(state, call, groups_for(desk.directory, state, call))
         shown, spent = shown + 1, spent + len(json.dumps(rest))

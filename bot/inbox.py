@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from sayso.bot.directory import Directory
 from sayso.jobs.audience import Audience
 from sayso.jobs.runtime import Person, Runtime
 from sayso.jobs.store import lists
@@ -13,8 +12,8 @@ from sayso.jobs.store.records import APPROVERS_DIRECTLY, Call
 class Inbox:
     """One person's view, for the length of one request."""
 
-    def __init__(self, runtime: Runtime, directory: Directory, person: Person) -> None:
-        self._database, self._directory, self._person = runtime.store.database, directory, person
+    def __init__(self, runtime: Runtime, person: Person, can_see: Callable[[str, str], bool]) -> None:
+        self._database, self._person, self._can_see = runtime.store.database, person, can_see
         self._channels: dict[str, bool] = {}
 
     def decides(self, audience: Audience) -> bool:
@@ -22,7 +21,7 @@ class Inbox:
 
     def sees_channel(self, channel: str) -> bool:
         if channel not in self._channels:
-            self._channels[channel] = self._directory.can_see(self._person.id, channel)
+            self._channels[channel] = self._can_see(self._person.id, channel)
         return self._channels[channel]
 
     def sees(self, audience: Audience) -> bool:
@@ -31,7 +30,8 @@ class Inbox:
     def sees_call(self, call: Call, run_channel: str | None) -> bool:
         if call.requester == self._person.id or (call.audience and self.sees(Audience.parse(call.audience))):
             return True
-        return run_channel is not None and self.sees_channel(run_channel)
+        is_unreleased_reply = not call.requester
+        return run_channel is not None and not is_unreleased_reply and self.sees_channel(run_channel)
 
     def page(
         self,
@@ -41,11 +41,14 @@ class Inbox:
         before: str | None = None,
         wanted: Callable[[Audience], bool] = lambda _: True,
         not_from: str = "",
+        status: str | None = None,
     ) -> list[Listed]:
         """Asks Slack only about the channels that would appear on the page."""
         keys = [key for key in lists.audiences(self._database, waiting=waiting) if wanted(Audience.parse(key))]
         while True:
-            rows = lists.calls_for(self._database, keys, waiting=waiting, before=before, limit=limit, not_from=not_from)
+            rows = lists.calls_for(
+                self._database, keys, waiting=waiting, before=before, limit=limit, not_from=not_from, status=status
+            )
             hidden = {key for row in rows if not self.sees(Audience.parse(key := str(row.call.audience)))}
             if not hidden:
                 return rows

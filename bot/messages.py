@@ -35,7 +35,7 @@ def may_request(agent: Agent, person: Person) -> bool:
 
 
 def _start(desk: Desk, body: Payload, direct: bool) -> None:
-    event, agents = body["event"], desk.runtime.agents
+    event, agents = body["event"], desk.runtime.listed
     person = desk.directory.person(event["user"])
     if person.standing == "bot":
         return

@@ -1,15 +1,19 @@
 """Turns what the model proposed into a stored call: refused, allowed, or waiting behind a card."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
+from sayso.agent.context import Context
 from sayso.agent.definition import Agent
 from sayso.agent.digest import likeness
-from sayso.agent.encoding import storable
+from sayso.agent.encoding import Args, storable
 from sayso.agent.errors import CallRefused, InvalidArguments
+from sayso.agent.pauses import REPLY_REVIEW
 from sayso.agent.policy import default_terms
-from sayso.agent.prepare import Plan, check, prepare
+from sayso.agent.prepare import Plan, check, check_with_hooks, prepare
 from sayso.agent.propose import ProposedCall
 from sayso.agent.terms import Terms
+from sayso.agent.tool import Tool
 from sayso.jobs import grants, transitions
 from sayso.jobs.results import difference
 from sayso.jobs.runtime import LookupFailed, Runtime
@@ -17,6 +21,7 @@ from sayso.jobs.seals import Keys
 from sayso.jobs.shift import Shift
 from sayso.jobs.store.records import Call, CallStatus, Run, new_id
 from sayso.jobs.store.state import RunState
+from sayso.jobs.toolbox import offered
 
 _EXPLANATION_CHARACTERS = 600
 
@@ -25,10 +30,11 @@ _EXPLANATION_CHARACTERS = 600
 class Admission:
     """Either a plan, or the status and words with which the call ends at once."""
 
-    id: str
-    provider_id: str
-    tool: str
-    read_only: bool = False
+    id: str = field(default_factory=lambda: new_id("call"))
+    provider_id: str = ""
+    """Empty for a call that the model did not propose."""
+    name: str
+    tool: Tool | None
     plan: Plan | None = None
     terms: Terms | None = None
     grant_id: str | None = None
@@ -38,24 +44,46 @@ class Admission:
 
 
 def admit(shift: Shift, agent: Agent, proposed: ProposedCall) -> Admission:
-    """Does the slow part, before the commit: validation, rules, look-ups, state and preview."""
     runtime, run = shift.runtime, shift.state.run
-    tool = agent.tools.get(proposed.tool)
-    admission = Admission(
-        id=new_id("call"), provider_id=proposed.provider_id, tool=proposed.tool, read_only=bool(tool and tool.read_only)
-    )
-    try:
-        if tool is None:
-            raise CallRefused(f"There is no such tool. The tools are: {', '.join(agent.tools) or 'none'}.")
+    tools = offered(agent, run)
+    admission = Admission(provider_id=proposed.provider_id, name=proposed.tool, tool=tools.get(proposed.tool))
+
+    def make_plan() -> Plan:
+        if admission.tool is None:
+            raise CallRefused(f"There is no such tool. The tools are: {', '.join(tools) or 'none'}.")
         if proposed.fault:
             raise CallRefused(proposed.fault)
-        plan = check(agent, tool, proposed.args, run.requester)
-        admission = weigh(runtime, agent, run, replace(admission, plan=plan, terms=plan.ruling.terms))
-        if admission.ending:
+        return check_with_hooks(agent, admission.tool, proposed.args, run.requester, runtime.executor)
+
+    return _complete(runtime, agent, run, admission, make_plan, shift.context(admission.id))
+
+
+def admit_given(
+    runtime: Runtime, agent: Agent, run: Run, tool: Tool, args: Args, why: str | None, shift: Shift | None = None
+) -> Admission:
+    """For a call that comes from a person or a program. With a `why`, it asks whatever the rules allow."""
+    admission = Admission(name=tool.name, tool=tool)
+    context = shift.context(admission.id) if shift else None
+    return _complete(runtime, agent, run, admission, lambda: check(agent, tool, args, run.requester, why), context)
+
+
+def _complete(
+    runtime: Runtime,
+    agent: Agent,
+    run: Run,
+    admission: Admission,
+    make_plan: Callable[[], Plan],
+    context: Context | None,
+) -> Admission:
+    """Does the slow part, before the commit: validation, hooks, rules, look-ups, state and preview."""
+    try:
+        plan = make_plan()
+        assert admission.tool
+        admission = _weigh(runtime, agent, run, replace(admission, plan=plan, terms=plan.ruling.terms), admission.tool)
+        if admission.ending or context is None or admission.tool is None:
             return admission
         for_card = admission.terms is not None and admission.grant_id is None
-        plan = prepare(plan, tool, shift.context(admission.id), runtime.executor, for_card=for_card)
-        return replace(admission, plan=plan)
+        return replace(admission, plan=prepare(plan, admission.tool, context, runtime.executor, for_card=for_card))
     except InvalidArguments as error:
         refusal = f"Invalid arguments: {error}."
     except CallRefused as error:
@@ -63,24 +91,32 @@ def admit(shift: Shift, agent: Agent, proposed: ProposedCall) -> Admission:
     return replace(admission, plan=None, ending=("refused", runtime.executor.safe(refusal)))
 
 
-def weigh(runtime: Runtime, agent: Agent, run: Run, admission: Admission) -> Admission:
+def _weigh(runtime: Runtime, agent: Agent, run: Run, admission: Admission, tool: Tool) -> Admission:
     """Applies what the rules cannot know: what became of the same call before, grants, and who could approve."""
     assert admission.plan
-    plan, terms, why = admission.plan, admission.terms, None
-    if terms is None and admission.read_only:
+    plan, terms, why = admission.plan, admission.terms, admission.plan.why
+    if terms is None and tool.read_only:
         return admission
-    earlier = runtime.store.latest_like(run.thread, likeness(plan.tool, plan.args))
-    if earlier and earlier.run_id == run.id and earlier.status in ("denied", "expired", "cancelled"):
-        if (state := runtime.store.load(earlier.id)) and state.asked(earlier):
+    earlier = runtime.store.latest_like(run.memory or run.thread, likeness(plan.tool, plan.args))
+    if earlier and earlier.follow_up == "overrun":
+        raise CallRefused("The same call overran its timeout and is still running, so it is not offered again.")
+    if earlier and earlier.status in ("denied", "expired", "cancelled") and not earlier.parked_at:
+        state = runtime.store.load(earlier.id)
+        if (
+            state
+            and (state.run.root or state.run.id) == (run.root or run.id)
+            and state.asked(earlier)
+            and admission.provider_id
+        ):
             said = "It expired before it was decided." if earlier.status == "expired" else earlier.output
             text = f"This call was already turned down in this run, so nobody was asked again. {said}"
             ending: CallStatus = "denied" if earlier.status == "denied" else "refused"
             return replace(admission, plan=None, ending=(ending, text), is_repeat=True)
-    elif earlier and earlier.status in ("failed", "unknown") and not admission.read_only:
-        why = f"The same call {'failed' if earlier.status == 'failed' else 'had an unknown outcome'} earlier."
-        terms = terms or default_terms(agent)
-    elif earlier and earlier.version > 1:
-        why = _overruled(runtime, earlier)
+    elif earlier and earlier.status in ("failed", "unknown") and tool.asks_by_default:
+        why = why or f"The same call {'failed' if earlier.status == 'failed' else 'had an unknown outcome'} earlier."
+        terms = terms or default_terms(agent, tool)
+    elif earlier and earlier.version > 1 and earlier.likeness == likeness(plan.tool, plan.args):
+        why = why or _overruled(runtime, earlier)
     if terms is None:
         return admission
     if why is None and (grant := grants.find(runtime, run, plan, terms)):
@@ -102,19 +138,25 @@ def require_approvers(runtime: Runtime, terms: Terms, requester: str) -> None:
     raise CallRefused(f"Too few eligible approvers: it needs {terms.quorum}, and there are {found}{besides}.")
 
 
-def enter(state: RunState, keys: Keys, agent: Agent, admission: Admission, position: int, explanation: str) -> Call:
-    run, plan = state.run, admission.plan
+def enter(
+    state: RunState, keys: Keys, agent: Agent, admission: Admission, position: int = 0, explanation: str = ""
+) -> Call:
+    run, plan, tool = state.run, admission.plan, admission.tool
+    unreleased = tool is not None and tool.kind == "review" and tool.name == REPLY_REVIEW
     call = state.calls[admission.id] = Call(
         id=admission.id,
         run_id=run.id,
-        thread=run.thread,
-        requester=run.requester,
+        thread=run.memory or run.thread,
+        requester="" if unreleased else run.requester,
+        token_id=None if unreleased else run.token_id,
         turn=run.turn,
         position=position,
         provider_id=admission.provider_id,
-        tool=admission.tool,
+        tool=admission.name,
         likeness=likeness(plan.tool, plan.args) if plan else "",
-        read_only=admission.read_only,
+        kind=tool.kind if tool else "function",
+        declaration=tool.declaration if tool else None,
+        read_only=bool(tool and tool.read_only),
         status="waiting",
         created_at=state.now,
     )

@@ -4,18 +4,18 @@ from datetime import timedelta
 from functools import partial
 
 from sayso.agent import limits
-from sayso.agent.context import RunInfo
 from sayso.agent.definition import Agent, PerRun
 from sayso.agent.dialects import items_text, user_message
 from sayso.agent.encoding import storable
-from sayso.agent.errors import ModelError
-from sayso.agent.propose import Turn, propose, translate
-from sayso.jobs import transitions
+from sayso.agent.errors import CallRefused, ContextOverflow, ModelError
+from sayso.agent.propose import Turn, propose
+from sayso.jobs import delegation, review, transitions
 from sayso.jobs.admission import Admission, admit, enter
 from sayso.jobs.log import describe, log
 from sayso.jobs.shift import Shift
 from sayso.jobs.store.records import Run
 from sayso.jobs.store.state import RunState
+from sayso.jobs.toolbox import offered
 
 QUEUE_LIFE = timedelta(hours=1)
 _QUEUE_RECHECK = timedelta(seconds=30)
@@ -27,7 +27,9 @@ _AGENT_RETRIES = 5
 def advance(shift: Shift) -> None:
     run = shift.state.run
     agent = shift.runtime.agents.get(run.agent)
-    if shift.state.ended or run.turn_open:
+    if shift.state.ended and run.parent_call:
+        delegation.report(shift)
+    elif shift.state.ended or run.turn_open:
         shift.finish(lambda _: None)
     elif run.status == "queued":
         _leave_queue(shift)
@@ -35,16 +37,35 @@ def advance(shift: Shift) -> None:
         shift.finish(_wait_for_agent)
     else:
         try:
-            _take_turn(shift, agent)
-        except ModelError as error:
+            if not review.conclude(shift) and not delegation.conclude(shift) and _begin(shift, agent):
+                _take_turn(shift, agent)
+        except (ModelError, CallRefused) as error:
             log.warning("model.failed", run=run.id, **describe(error))
             _fail(shift, f"I had to stop. {shift.runtime.executor.safe(str(error))}")
 
 
+def _begin(shift: Shift, agent: Agent) -> bool:
+    """Takes the lease and, on the first step, adds the request to the thread. False if that awaits a review."""
+    setup = {}
+    if shift.state.run.model is None:
+        if (prompt := review.prompt(shift, agent)) is None:
+            return False
+        setup = _setup(shift, agent) | {"input": prompt}
+
+    def begin(state: RunState) -> None:
+        run = state.run
+        run.attempts += shift.took_over
+        run.retry_at = None
+        if run.model is None and not state.ended:
+            vars(run).update(setup)
+            state.transcribe("user", items_text([user_message(run.input)]))
+
+    if setup or not shift.holds_lease:
+        shift.keep(begin)
+    return True
+
+
 def _take_turn(shift: Shift, agent: Agent) -> None:
-    if shift.state.run.model is None or not shift.holds_lease:
-        setup = {} if shift.state.run.model else _setup(shift, agent)
-        shift.keep(partial(_begin, shift, setup))
     run = shift.state.run
     if shift.state.ended:
         shift.finish(lambda _: None)
@@ -59,19 +80,17 @@ def _take_turn(shift: Shift, agent: Agent) -> None:
         if len(turn.calls) > limits.CALLS_PER_TURN:
             raise ModelError(f"The model made {len(turn.calls)} calls at once; the limit is {limits.CALLS_PER_TURN}.")
         admissions = [admit(shift, agent, call) for call in turn.calls]
-        shift.finish(partial(_store_turn, shift, agent, turn, admissions))
+        words = review.reply(shift, agent, turn.text, is_final=not admissions)
+        shift.finish(partial(_store_turn, shift, agent, turn, admissions, words))
 
 
 def _setup(shift: Shift, agent: Agent) -> dict[str, str]:
     """What a run keeps from its start to its end, whatever is deployed meanwhile."""
     run = shift.state.run
-    info = RunInfo(
-        id=run.id, agent=run.agent, requester=run.requester, channel=run.channel, thread=run.thread_ts, input=run.input
-    )
 
     def resolve(name: str, setting: PerRun) -> str:
         try:
-            return storable(setting if isinstance(setting, str) else setting(info))
+            return storable(setting if isinstance(setting, str) else setting(shift.info))
         except Exception as error:  # noqa: BLE001 - a user's function may raise anything
             raise ModelError(f"The agent's `{name}` function failed ({type(error).__name__}: {error}).") from None
 
@@ -81,36 +100,38 @@ def _setup(shift: Shift, agent: Agent) -> dict[str, str]:
     return setup | {"api": agent.api or shift.models.default_api, "denial": run.denial or setup["denial"]}
 
 
-def _begin(shift: Shift, setup: dict[str, str], state: RunState) -> None:
-    run = state.run
-    run.attempts += shift.took_over
-    run.retry_at = None
-    if run.model is None and not state.ended:
-        vars(run).update(setup)
-        state.transcribe("user", items_text([user_message(run.input)]), None)
-
-
 def _ask_model(shift: Shift, agent: Agent, run: Run) -> Turn:
-    store, api = shift.runtime.store, str(run.api)
-    transcript = store.transcript(run.thread, api)
-    if transcript is None:
-        rows = store.transcript_rows(run.thread)
-        transcript = ",".join(row.items if row.api in (None, api) else translate(row.items, api) for row in rows)
-    model, instructions = str(run.model), run.instructions or ""
-    return propose(shift.models.send, agent, api=api, model=model, instructions=instructions, transcript=transcript)
+    settings = {"api": str(run.api), "model": str(run.model), "instructions": run.instructions or ""}
+    while True:
+        transcript = shift.runtime.transcripts.read(run.thread, settings["api"])
+        try:
+            return propose(
+                shift.models.send, agent, offered(agent, run).values(), transcript=transcript.text, **settings
+            )
+        except ContextOverflow:
+            shift.keep(partial(_trim, *transcript.trim(run)))
 
 
-def _store_turn(shift: Shift, agent: Agent, turn: Turn, admissions: list[Admission], state: RunState) -> None:
+def _trim(note: str, skip_to: int, state: RunState) -> None:
+    state.transcribe("trim", note, skip_to=skip_to)
+    state.record("run.trimmed")
+
+
+def _store_turn(
+    shift: Shift, agent: Agent, turn: Turn, admissions: list[Admission], words: review.Words, state: RunState
+) -> None:
     if state.ended:
         return
-    run = state.run
+    run, admissions = state.run, [words.review] if words.review else admissions
     run.turn, run.turn_open, run.attempts = run.turn + 1, bool(admissions), 0
     state.transcribe("model", turn.items, run.api)
     for position, admission in enumerate(admissions):
-        enter(state, shift.runtime.keys, agent, admission, position, turn.text)
-    if not admissions:
+        enter(state, shift.runtime.keys, agent, admission, position, words.text)
+    if words.advice:
+        review.tell_withheld(state, words.advice)
+    elif not admissions:
         ending = "\n\n(The model's reply was cut off.)" if turn.cut_off else ""
-        transitions.end_run(state, "finished", (turn.text or "The model ended without a reply.") + ending)
+        transitions.end_run(state, "finished", (words.text or "The model ended without a reply.") + ending)
     elif not any(call.status == "waiting" for call in state.turn_calls()):
         transitions.show_working(state)
 

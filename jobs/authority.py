@@ -6,8 +6,9 @@ from sayso.agent.policy import default_terms, judge
 from sayso.agent.rules import CallInfo
 from sayso.agent.terms import Terms
 from sayso.jobs.runtime import Person
-from sayso.jobs.store.records import Verdict, Version
+from sayso.jobs.store.records import Call, Verdict, Version
 from sayso.jobs.store.state import RunState
+from sayso.jobs.toolbox import tool_of
 
 SETTLEMENTS: tuple[Verdict, ...] = ("happened", "did_not", "run_again")
 _STANDINGS = {"guest": "Guests", "external": "Members of other organisations", "bot": "Bots"}
@@ -26,9 +27,10 @@ def require_member(person: Person, action: str) -> None:
         raise NotAllowed(f"{_STANDINGS.get(person.standing, 'Deactivated accounts')} cannot {action}.")
 
 
-def terms_now(agent: Agent | None, state: RunState, version: Version) -> Terms:
+def terms_now(agent: Agent | None, state: RunState, call: Call, version: Version) -> Terms:
     """Today's rule says who decides. Where it would no longer ask, the terms that the card was raised on do."""
-    today = agent and judge(agent, CallInfo(version.content["tool"], version.args, state.run.requester)).terms
+    info = CallInfo(call.tool, version.args, state.run.requester)
+    today = agent and judge(agent, tool_of(agent, state.run, call), info).terms
     return today or version.terms or (default_terms(agent) if agent else Terms())
 
 
@@ -39,6 +41,10 @@ def authorize(state: RunState, version: Version, terms: Terms, person: Person, v
     if verdict == "withdraw":
         if not is_requester:
             raise NotAllowed("Only the person who asked can withdraw a call. An approver can deny it.")
+        return ()
+    if verdict == "answer":
+        if not is_requester and not person.among(terms.approvers):
+            raise NotAllowed("This question is for the person who asked, or an approver.")
         return ()
     if verdict == "review" and person.among(terms.break_glass):
         return ()

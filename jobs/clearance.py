@@ -39,12 +39,18 @@ def intact_version(keys: Keys, state: RunState, call: Call) -> Version:
     version = state.version(call)
     if version is None:
         raise Tampered("its arguments are missing")
-    if digest_of(version.body) != version.digest:
-        raise Tampered("its stored arguments do not match their digest")
-    keys.verify(version, *identity(state.run))
-    if version.content["tool"] != call.tool or state.version(call, call.version + 1):
+    verify_version(keys, version, call, identity(state.run))
+    if state.version(call, call.version + 1):
         raise Tampered("it is not the call that was shown")
     return version
+
+
+def verify_version(keys: Keys, version: Version, call: Call, run_identity: tuple[object, ...]) -> None:
+    if digest_of(version.body) != version.digest:
+        raise Tampered("its stored arguments do not match their digest")
+    keys.verify(version, *run_identity)
+    if version.content["tool"] != call.tool:
+        raise Tampered("it is not the call that was shown")
 
 
 def votes(terms: Terms, version: Version, decisions: list[Decision]) -> list[Decision]:
@@ -67,14 +73,18 @@ def satisfied(terms: Terms, version: Version, decisions: list[Decision]) -> bool
 def authentic(keys: Keys, state: RunState, call: Call) -> tuple[Version, list[Decision]]:
     """The version of an approved call, and its approvals. Raises Tampered or KeyMissing."""
     version = intact_version(keys, state, call)
-    decisions = state.decisions_on(version)
+    return version, approvals(keys, call, version, state.decisions)
+
+
+def approvals(keys: Keys, call: Call, version: Version, made: list[Decision]) -> list[Decision]:
+    decisions = [decision for decision in made if (decision.call_id, decision.digest) == (call.id, version.digest)]
     for decision in decisions:
         keys.verify(decision)
     if call.ended_at or any(decision.verdict in ("deny", "respond", "withdraw") for decision in decisions):
         raise Tampered("it had already ended")
     if version.asked and not any(decision.carries for decision in decisions):
         raise Tampered("it is marked as approved, without the approvals")
-    return version, [decision for decision in decisions if decision.verdict in ("approve", "break_glass")]
+    return [decision for decision in decisions if decision.verdict in ("approve", "break_glass")]
 
 
 def clear(runtime: Runtime, state: RunState, call: Call, agent: Agent, tool: Tool) -> Clearance:
@@ -84,7 +94,7 @@ def clear(runtime: Runtime, state: RunState, call: Call, agent: Agent, tool: Too
         raise Tampered("it had already been started")
     if version.content["fingerprint"] != tool.fingerprint or call.read_only != tool.read_only:
         raise Drifted("The tool changed while the call waited.")
-    ruling = judge(agent, CallInfo(call.tool, version.args, state.run.requester))
+    ruling = judge(agent, tool, CallInfo(call.tool, version.args, state.run.requester))
     if ruling.refusal is not None:
         raise CallRefused(ruling.refusal)
     grant = None
@@ -98,7 +108,10 @@ def clear(runtime: Runtime, state: RunState, call: Call, agent: Agent, tool: Too
         raise Frozen(f"Writes are frozen{f': {freeze.reason}' if freeze.reason else '.'}")
     if carried and version.terms and not call.started_at:
         run_by = min(terms.run_by for terms in (version.terms, ruling.terms) if terms)
-        if state.now > max(decision.created_at for decision in carried) + timedelta(seconds=run_by):
+        moments = [decision.created_at for decision in carried] + (
+            [call.event_at] if tool.event_name and call.event_at else []
+        )
+        if state.now > max(moments) + timedelta(seconds=run_by):
             raise Drifted(f"It did not run within {spoken(run_by)} of its approval.")
     approvers = [grant.granter] if grant else [decision.person for decision in carried]
     return Clearance(version, tuple(dict.fromkeys(approvers)), grant)

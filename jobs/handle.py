@@ -10,7 +10,7 @@ from sayso.jobs import leases, outbox
 from sayso.jobs.log import log
 from sayso.jobs.runtime import Runtime
 from sayso.jobs.schedule import mail_task_id, schedule
-from sayso.jobs.store.records import Task
+from sayso.jobs.store.records import Task, Webhook
 from sayso.jobs.store.state import RunState
 
 T = TypeVar("T")
@@ -65,6 +65,9 @@ class RunHandle:
         for index, event in enumerate(draft.appended.events):
             draft.appended.events[index] = sealed = runtime.keys.seal(event, run.last_seal)
             run.last_seal = sealed.seal
+            for endpoint in runtime.endpoints if event.kind.startswith(("run.", "call.", "decision.made")) else ():
+                webhook = Webhook(run_id=run.id, number=event.number, endpoint=endpoint, due_at=draft.now)
+                draft.appended.webhooks.append(webhook)
         mail_lease = self._lease_mail(before, draft)
         saved = None
         try:

@@ -1,5 +1,6 @@
 """Starts runs. A request is in Postgres before anybody is told that it was received."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,15 +18,19 @@ class OverLimit(SaysoError):
     """A request that is past one of the stated limits."""
 
 
-def start_run(runtime: Runtime, *, text: str, **details: Any) -> Run:
-    """Returns the run with this key, new or not. If its thread is busy, it queues."""
+def start_run(
+    runtime: Runtime, *, text: str, opening: Callable[[RunState], object] | None = None, **details: Any
+) -> Run:
+    """Returns the run with this key, new or not. If its thread is busy, it queues. `opening` joins its first commit."""
     if len(text) > limits.INPUT_CHARACTERS:
         raise OverLimit(f"The message is longer than the limit of {limits.INPUT_CHARACTERS:,} characters.")
     store = runtime.store
-    run = Run(id=new_id("run"), input=storable(text), status="running", created_at=store.now(), **details)
+    run = Run(**{"id": new_id("run"), **details}, input=storable(text), status="running", created_at=store.now())
     while True:
         state = RunState(now=run.created_at, run=replace(run))
         state.record("run.started", actor=run.requester, agent=run.agent, channel=run.channel)
+        if opening:
+            opening(state)
         if run.status == "queued":
             state.post("notice", "I am still on an earlier request in this thread. Yours is queued, and comes next.")
         else:

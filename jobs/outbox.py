@@ -68,6 +68,8 @@ def _attempt_all(runtime: Runtime, handle: Handle) -> Attempts:
             if in_order and receipt.retry_in is not None and not receipt.problem:
                 held_back = (letter.channel, receipt.retry_in)
         attempts.append((letter, receipt))
+        if letter.kind == "opening" and receipt.cards:  # The rest goes into its thread, once that is stored.
+            break
     return attempts
 
 
@@ -119,6 +121,8 @@ def _note(state: RunState, sent: Letter, receipt: Receipt) -> None:
             transitions.move_card(state, call, receipt.moved_to)
         if receipt.problem and not call.cards:
             transitions.report_undelivered(state, call, receipt.problem)
+    elif sent.kind == "opening" and receipt.cards:
+        state.run.thread_ts = receipt.cards[0].ts
     elif receipt.problem:
         state.record("message.undelivered", problem=receipt.problem)
     if receipt.retry_in is None and letter.edition == sent.edition:

@@ -75,6 +75,8 @@ def _outcome(call: Call) -> str:
             cause = output or "It was still running when the run ended."
             return f"The outcome is unknown: it may or may not have taken effect. {cause} Do not assume either."
         case "expired":
-            return "The call expired before it was decided, so it was not run."
+            return output or "The call expired before it was decided, so it was not run."
+        case "cancelled" if call.parked_at and call.kind in ("client", "agent", "handoff"):
+            return f"The call was cancelled. {output}"
         case _:
             return f"The call was {call.status} and not run. {output}"

@@ -14,6 +14,7 @@ from sayso.jobs.seals import Keys
 from sayso.jobs.store.records import Letter, Posted
 from sayso.jobs.store.runs import Store
 from sayso.jobs.store.state import RunState
+from sayso.jobs.transcripts import Transcripts
 
 Standing = Literal["member", "guest", "external", "bot", "deactivated"]
 
@@ -61,6 +62,8 @@ class Models(Protocol):
 @dataclass(kw_only=True)
 class Runtime:
     agents: Mapping[str, Agent]
+    listed: Mapping[str, Agent]
+    """Those that can be asked directly. The others work only as sub-agents."""
     store: Store
     keys: Keys
     queues: Queues
@@ -69,6 +72,9 @@ class Runtime:
     eligible: Callable[[Iterable[str], str | None, int], list[str]]
     """Up to so many full members among these names, leaving one person out. Raises LookupFailed."""
     couriers: Pool
+    endpoints: tuple[str, ...] = ()
+    """Names of the webhook addresses."""
 
     def __post_init__(self) -> None:
         self.leases = Leases(self.store)
+        self.transcripts = Transcripts(self.store.database)

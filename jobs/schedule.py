@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from sayso.agent.dialects import DIALECTS, items_text
+from sayso.agent.terms import Terms
 from sayso.jobs.results import told_to_model
 from sayso.jobs.store.records import Call, Job, Task, Version
 from sayso.jobs.store.state import RunState
@@ -16,9 +17,9 @@ def mail_task_id(run_id: str) -> str:
 def close_turn(state: RunState) -> None:
     """Gives the model every result of its last turn, in the order of its calls."""
     if state.run.turn_open:
-        dialect = DIALECTS[str(state.run.api)]
-        results = (dialect.result(call.provider_id, told_to_model(state, call)) for call in state.turn_calls())
-        state.transcribe("results", items_text(results), state.run.api)
+        api, proposed = state.run.api, (call for call in state.turn_calls() if call.provider_id)
+        results = (DIALECTS[str(api)].result(call.provider_id, told_to_model(state, call)) for call in proposed)
+        state.transcribe("results", items_text(results), api)
         state.run.turn_open = False
 
 
@@ -27,7 +28,7 @@ def earlier_calls(state: RunState, call: Call) -> list[Call]:
 
 
 def expires_at(version: Version) -> datetime:
-    return version.created_at + timedelta(seconds=version.terms.expires if version.terms else 0)
+    return version.created_at + timedelta(seconds=(version.terms or Terms).expires)
 
 
 def reminds_at(call: Call, version: Version) -> datetime | None:
@@ -48,6 +49,8 @@ def schedule(state: RunState) -> list[Task]:
             close_turn(state)
         idle = all(call.status == "waiting" or _is_blocked(state, call) for call in open_calls)
         state.run.status = "waiting" if open_calls and idle else "running"
+        if not open_calls and state.run.origin == "outside":
+            state.end("finished")
     wanted = {task_id: (job, due_at) for task_id, job, due_at in _wanted(state)}
     for task_id in [key for key, task in state.tasks.items() if key not in wanted and task.lease is None]:
         del state.tasks[task_id]
@@ -64,10 +67,12 @@ def schedule(state: RunState) -> list[Task]:
 
 def _wanted(state: RunState) -> Iterator[tuple[str, Job, datetime]]:
     run = state.run
-    if not state.ended and not run.turn_open:
+    if (run.parent_call and not run.reported) if state.ended else not run.turn_open:
         yield run.id, "advance", run.retry_at or state.now
     for call in sorted(state.calls.values(), key=lambda call: (call.turn, call.position)):
-        if call.is_open and not _is_blocked(state, call):
+        if call.follow_up:
+            yield call.id, "resume", call.retry_at or state.now
+        elif call.is_open and not _is_blocked(state, call):
             yield call.id, "resume", call.retry_at or _next_timer(state, call) or state.now
     if state.outbox:
         yield mail_task_id(run.id), "deliver", min(letter.due_at for letter in state.outbox.values())
@@ -75,15 +80,21 @@ def _wanted(state: RunState) -> Iterator[tuple[str, Job, datetime]]:
 
 def _next_timer(state: RunState, call: Call) -> datetime | None:
     version = state.version(call)
+    if call.deadline:
+        return call.deadline
+    if state.run.origin == "outside" and call.status == "approved" and version:
+        return expires_at(version)
     if call.status != "waiting" or call.preparing or version is None:
         return None
     return min(filter(None, (expires_at(version), reminds_at(call, version), escalates_at(call, version))))
 
 
 def _is_blocked(state: RunState, call: Call) -> bool:
-    """A call that nobody was asked about runs only after those listed before it."""
+    """A call that nobody was asked about runs only after those listed before it. Waits of one kind go side by side."""
     return (
         call.status == "approved"
         and not state.asked(call)
-        and any(other.is_open for other in earlier_calls(state, call))
+        and any(
+            other.is_open and not (other.deadline and other.kind == call.kind) for other in earlier_calls(state, call)
+        )
     )

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from sayso.agent.encoding import encode
 from sayso.agent.errors import SaysoError
-from sayso.jobs.store.records import Decision, Event, Grant, Run, Version
+from sayso.jobs.store.records import Decision, Event, Grant, Run, Token, Version
 
-Sealed = TypeVar("Sealed", Version, Decision, Event, Grant)
+Sealed = TypeVar("Sealed", Version, Decision, Event, Grant, Token)
 
 # What each seal covers, in order. Stored rows depend on these lists, so they never change.
 _COVERED: dict[type, tuple[str, ...]] = {
@@ -27,6 +27,10 @@ _COVERED: dict[type, tuple[str, ...]] = {
     Grant: (
         *("id", "call_id", "agent", "tool", "fingerprint", "rule_id", "requester", "granter", "via", "args"),
         *("only_run", "max_uses", "expires_at"),
+    ),
+    Token: (
+        *("id", "name", "hash", "owner", "slack_user", "channels", "tools", "events"),
+        *("member_name", "groups", "confirmed_at"),
     ),
 }
 

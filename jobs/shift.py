@@ -1,9 +1,10 @@
 """A job's hold on one task of a run."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import TypeVar
 
-from sayso.agent.context import Context
+from sayso.agent.context import Context, RunInfo
 from sayso.jobs import leases
 from sayso.jobs.handle import RunHandle
 from sayso.jobs.runtime import Models
@@ -11,6 +12,7 @@ from sayso.jobs.store.records import Call, Run, Task
 from sayso.jobs.store.state import RunState
 
 T = TypeVar("T")
+_POSITION = attrgetter("status", "version", "preparing", "deadline", "follow_up")
 
 
 class Shift:
@@ -52,13 +54,15 @@ class Shift:
         if not self.holds_lease:
             self.keep(lambda _: None)
 
-    def finish(self, transition: Callable[[RunState], object]) -> None:
-        """Commits, lets the task go, and in the same commit takes the next one that this made due."""
+    def finish(self, transition: Callable[[RunState], object], hand_to: str | None = None) -> None:
+        """Commits, lets the task go or hands it to another lease, and takes the next one that this made due."""
 
         def fenced(state: RunState) -> None:
             self._fence(state)
             transition(state)
             leases.release(state.tasks[self.task_id], state.now)
+            if hand_to:
+                leases.take(state.tasks[self.task_id], hand_to, state.now)
 
         def claim(state: RunState, woken: list[Task]) -> None:
             if task := next((task for task in woken if task.job != "deliver" and self._may_take(task)), None):
@@ -74,10 +78,22 @@ class Shift:
 
         def if_unmoved(state: RunState) -> None:
             call = state.calls[seen.id]
-            if (call.status, call.version, call.preparing) == (seen.status, seen.version, seen.preparing):
+            if _POSITION(call) == _POSITION(seen):
                 transition(state, call)
 
         self.finish(if_unmoved)
+
+    @property
+    def info(self) -> RunInfo:
+        run = self.state.run
+        return RunInfo(
+            id=run.id,
+            agent=run.agent,
+            requester=run.requester,
+            channel=run.channel,
+            thread=run.thread_ts,
+            input=run.input,
+        )
 
     def context(self, call_id: str, **details: object) -> Context:
         run: Run = self.state.run

@@ -5,20 +5,28 @@ from sayso.jobs.schedule import escalates_at, expires_at, reminds_at
 from sayso.jobs.store.records import APPROVERS_DIRECTLY, Call
 from sayso.jobs.store.state import RunState
 
+_EXPIRED = {
+    "approval": "",
+    "answer": "Nobody answered in time.",
+    "event": "Its event did not come in time, so it was not run.",
+    "client": "No client gave a result in time. Whether one acted on the call is not known.",
+    "agent": "The other agent did not finish in time, and is being stopped. It may have done part of the task.",
+}
+
 
 def expire_if_due(state: RunState, call: Call) -> bool:
     """Every decision checks this too, so a deadline holds even while no worker runs."""
     version = state.version(call)
-    due = call.status == "waiting" and (version is None or expires_at(version) <= state.now)
+    due = call.status == "waiting" and (version is None or (call.deadline or expires_at(version)) <= state.now)
     if due:
-        transitions.end_call(state, call, "expired", "")
+        transitions.end_call(state, call, "expired", _EXPIRED[str(call.waits_for)])
     return due
 
 
 def fire(state: RunState, call: Call) -> None:
     call.retry_at = None
     version = state.version(call)
-    if expire_if_due(state, call) or call.status != "waiting" or version is None or (terms := version.terms) is None:
+    if expire_if_due(state, call) or call.waits_for != "approval" or not version or (terms := version.terms) is None:
         return
     waited = (state.now - version.created_at).total_seconds()
     if (due := escalates_at(call, version)) and due <= state.now:

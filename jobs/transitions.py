@@ -4,8 +4,10 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from sayso.agent.digest import body_text, digest_of
+from sayso.agent.digest import body_text, digest_of, likeness
 from sayso.agent.encoding import storable
+from sayso.agent.pauses import REPLY_REVIEW
+from sayso.agent.people import is_user
 from sayso.agent.prepare import Plan
 from sayso.agent.terms import Terms
 from sayso.jobs.audience import Audience
@@ -40,6 +42,8 @@ def add_version(state: RunState, keys: Keys, call: Call, plan: Plan, terms: Term
     state.versions.append(version)
     call.status = "waiting" if version.asked else "approved"
     call.preparing, call.note, call.retry_at, call.reminders, call.escalated = False, None, None, 0, False
+    if call.version > 1 and (alike := likeness(plan.tool, plan.args)) != call.likeness:
+        call.edited_likeness = alike
     facts = {"version": version.number, "digest": version.digest, "rule": version.rule, "grant": version.grant_id}
     state.record("call.asked" if version.asked else "call.allowed", call, version.author, **facts, why=version.why)
     return version
@@ -48,7 +52,9 @@ def add_version(state: RunState, keys: Keys, call: Call, plan: Plan, terms: Term
 def show_card(state: RunState, call: Call, terms: Terms, agent_channel: str | None) -> None:
     """A card stays where it is, unless a new version's rule names a channel."""
     run = state.run
-    home = run.channel if run.origin == "channel" else agent_channel
+    home = agent_channel if run.origin == "dm" else run.channel
+    if call.kind == "review" and call.tool == REPLY_REVIEW:  # It must not be read where it is meant to go.
+        home = None if agent_channel == run.channel else agent_channel
     if call.card_channel is None:
         move_card(state, call, terms.channel or home or APPROVERS_DIRECTLY)
     elif terms.channel:
@@ -63,7 +69,7 @@ def move_card(state: RunState, call: Call, channel: str) -> None:
     call.card_channel = channel
     if call.audience:
         call.audience = replace(Audience.parse(call.audience), channel=channel).key
-    if channel != state.run.channel and call.status == "waiting":
+    if channel != state.run.channel and call.status == "waiting" and state.run.origin != "outside":
         where = "to the approvers directly" if channel == APPROVERS_DIRECTLY else "to another channel"
         state.post("notice", f"{call.tool} needs approval, so I sent its card {where}.", call_id=call.id)
 
@@ -82,12 +88,16 @@ def report_undelivered(state: RunState, call: Call, problem: str) -> None:
 
 
 def end_call(state: RunState, call: Call, status: CallStatus, output: str, actor: str | None = None) -> None:
+    """An unknown outcome's words are replaced when it is settled, so its event holds them and not their digest."""
+    call.follow_up = "stop_child" if call.waits_for == "agent" else None
     call.status, call.output, call.ended_at = status, storable(output), state.now
-    call.preparing, call.note, call.retry_at = False, None, None
-    state.record(f"call.{status}", call, actor, output=digest_of(call.output)[:32])
+    call.preparing, call.note, call.retry_at, call.deadline = False, None, None, None
+    facts = {"cause": call.output} if status == "unknown" else {"output": digest_of(call.output)[:32]}
+    state.record(f"call.{status}", call, actor, **facts)
     state.redraw(call)
     out_of_sight = call.card_channel != state.run.channel or state.now - call.created_at > _LONG_WAIT
-    if state.asked(call) and out_of_sight and status not in ("unknown", "cancelled"):
+    is_news = status not in ("unknown", "cancelled") and call.kind != "review" and is_user(state.run.requester)
+    if state.asked(call) and out_of_sight and is_news:
         verb = status if status in ("succeeded", "failed", "expired") else f"was {status}"
         state.post("notice", f"{call.tool} {verb}.", call_id=call.id, mentions=(state.run.requester,))
 
@@ -102,6 +112,10 @@ def refuse_tampered(state: RunState, call: Call, cause: str) -> None:
 
 def postpone(state: RunState, call: Call, seconds: float, note: str | None = None) -> None:
     call.retry_at = state.now + timedelta(seconds=seconds)
+    hold(state, call, note)
+
+
+def hold(state: RunState, call: Call, note: str | None) -> None:
     if note != call.note:
         call.note = note
         state.record("call.held", call, why=note)
@@ -109,7 +123,7 @@ def postpone(state: RunState, call: Call, seconds: float, note: str | None = Non
 
 
 def show_working(state: RunState) -> None:
-    if "working" not in state.outbox:
+    if "working" not in state.outbox and state.run.thread_ts:
         state.post("working", letter_id="working")
 
 
@@ -117,15 +131,15 @@ def end_run(state: RunState, status: RunStatus, output: str, actor: str | None =
     """Every open call gets its result in the same commit. One that is running goes on to record its own."""
     if state.ended:
         return
-    for call in state.turn_calls():
+    for call in state.calls.values() if status == "cancelled" else state.turn_calls():
         if call.status == "approved" and call.started_at:
             end_call(state, call, "unknown", "Its worker died, and the run ended before it was tried again.", actor)
+        elif call.waits_for in ("client", "agent"):
+            end_call(state, call, "cancelled", "The run ended during the wait. Part of it may have been done.", actor)
         elif call.status in ("waiting", "approved"):
             end_call(state, call, "cancelled", "The run ended first.", actor)
     close_turn(state)
-    run = state.run
-    run.status, run.output, run.ended_at = status, storable(output), state.now
-    run.instructions = run.denial = run.retry_at = None
-    state.record(f"run.{status}", actor=actor)
+    state.end(status, said := storable(output), actor)
     state.outbox.pop("working", None)
-    state.post("reply" if status == "finished" else "notice", run.output)
+    if not state.run.parent_call:
+        state.post("reply" if status == "finished" else "notice", said)

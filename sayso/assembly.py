@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import threading
 from dataclasses import dataclass
 
 import structlog
@@ -16,14 +17,15 @@ from sayso.bot.delivery import Delivery
 from sayso.bot.desk import Desk
 from sayso.bot.directory import Directory, SlackUnreachable
 from sayso.jobs.log import log
-from sayso.jobs.pool import Pool
+from sayso.jobs.pool import Pool, repeat
 from sayso.jobs.queues import Queues
 from sayso.jobs.runtime import LookupFailed, Runtime
 from sayso.jobs.seals import Keys
 from sayso.jobs.store.database import Database, StoreUnavailable
 from sayso.jobs.store.migrations import require_current
 from sayso.jobs.store.runs import Store
-from sayso.loading import load_agents
+from sayso.jobs.webhooks import INTERVAL, Webhooks, endpoint_name
+from sayso.loading import load_agents, with_delegates
 from sayso.settings import Settings, read_settings, require_settings
 
 RECORD = ("database_url", "sayso_secret_key")
@@ -42,6 +44,11 @@ class Assembly:
     @property
     def runtime(self) -> Runtime:
         return self.desk.runtime
+
+    def send_webhooks(self, stop: threading.Event) -> None:
+        if urls := self.settings.webhook_urls:
+            webhooks = Webhooks(self.runtime.store.database, urls, self.settings.sayso_webhook_secret)
+            repeat("webhook_sweep", INTERVAL, webhooks.sweep, stop)
 
 
 def assemble(*needed: str) -> Assembly:
@@ -62,8 +69,8 @@ def assemble(*needed: str) -> Assembly:
             faults.append(f"DATABASE_URL: {error}")
     if faults:
         raise SetupError(faults)
-    assembly = Assembly(settings, build_desk(settings, agents, database, delivers="slack_bot_token" in needed))
-    if "slack_bot_token" in needed:
+    assembly = Assembly(settings, build_desk(settings, agents, database, delivers="redis_url" in needed))
+    if "redis_url" in needed:
         _check_slack(assembly.desk.directory)
     return assembly
 
@@ -75,11 +82,14 @@ def open_database() -> Database:
 
 def build_desk(settings: Settings, agents: dict[str, Agent], database: Database, *, delivers: bool) -> Desk:
     """A command that ends at once leaves its mail to the processes that stay."""
+    listed, agents = agents, {agent.name: agent for agent in with_delegates(agents.values())}
     client = SlackClient(settings.slack_bot_token, settings.slack_api_url, _LOOKUP_TIMEOUT)
     directory = Directory(client)
     named = (name for agent in agents.values() for tool in agent.tools.values() for name in tool.secret_names)
     runtime = Runtime(
         agents=agents,
+        listed=listed,
+        endpoints=tuple(map(endpoint_name, settings.webhook_urls)),
         store=Store(database),
         keys=Keys(settings.keys),
         queues=Queues(settings.redis_url),

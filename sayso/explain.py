@@ -47,7 +47,7 @@ def explain_call(agent: Agent, name: str, args: Args, requester: str) -> Explana
         raise SaysoError(f"{agent.name} has no tool {name!r}. Its tools are: {', '.join(agent.tools)}.")
     call = CallInfo(name, tool.parameters.finalize(args) if tool else args, requester)
     conditions = {label: _condition(rule) for label, rule in rules_for(agent, name, tool.rules if tool else ())}
-    return Explanation(call, judge(agent, call), conditions)
+    return Explanation(call, judge(agent, tool, call), conditions)
 
 
 def _condition(rule: Rule) -> str:

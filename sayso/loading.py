@@ -1,28 +1,51 @@
 """Finds the user's agents."""
 
-import importlib
-import sys
-import traceback
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from sayso.agent.definition import Agent
 from sayso.agent.errors import SaysoError, SetupError
+from sayso.agent.execute import Executor
+from sayso.agent.faults import agent_faults
+from sayso.importing import import_agents
 
 
 def load_agents(app: str) -> dict[str, Agent]:
-    """Takes `module:attribute`, from the working directory. Raises SetupError with every fault."""
-    found = import_attribute(app, "SAYSO_APP")
-    agents: list[Any] = list(found) if isinstance(found, list | tuple) else [found]
-    if not agents or not all(isinstance(agent, Agent) for agent in agents):
-        raise SetupError([f"SAYSO_APP: {app} is neither an Agent nor a list of them"])
-    faults = [fault for agent in agents for fault in agent.faults()]
+    """Takes `module:attribute`, from the working directory, or a YAML file. Raises SetupError with every fault."""
+    if app.lower().endswith((".yml", ".yaml")):
+        from sayso.config.build import agents_from_file  # Python apps need not wait for YAML's models
+
+        agents = agents_from_file(Path(app))
+    else:
+        agents = import_agents(app, "SAYSO_APP")
+    require_sound(agents)
+    return {agent.name: agent for agent in agents}
+
+
+def with_delegates(agents: Iterable[Agent]) -> list[Agent]:
+    found = list(agents)
+    for agent in found:
+        found += (other for other in dict.fromkeys(agent.delegates) if other not in found)
+    return found
+
+
+def require_sound(listed: Iterable[Agent]) -> None:
+    agents = with_delegates(listed)
+    faults = [fault for agent in agents for fault in agent_faults(agent)]
     names = Counter(str(agent.name).lower() for agent in agents)
     if faults := faults + [f"two agents are named `{name}`" for name, count in names.items() if count > 1]:
         raise SetupError(faults)
-    return {agent.name: agent for agent in agents}
+
+
+def connect_servers(listed: Iterable[Agent], executor: Executor) -> None:
+    """Lists the tools of every MCP server, after which the rules' patterns can be checked. Raises SetupError."""
+    if waiting := [agent for agent in with_delegates(listed) if agent.unconnected]:
+        from sayso.agent import mcp_client  # slow to load
+
+        for agent in waiting:
+            mcp_client.connect_servers(agent, executor)
+        require_sound(listed)
 
 
 def pick_agent(agents: Mapping[str, Agent], name: str | None, tool: str = "") -> Agent:
@@ -32,20 +55,3 @@ def pick_agent(agents: Mapping[str, Agent], name: str | None, tool: str = "") ->
     if name not in agents:
         raise SaysoError(f"There is no agent {name!r}. The agents are: {', '.join(agents)}.")
     return agents[name]
-
-
-def import_attribute(path: str, setting: str) -> object:
-    module_name, _, attribute = path.partition(":")
-    if not attribute:
-        raise SetupError([f"{setting}: write {path!r} as module:attribute, such as agent:agent"])
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    try:
-        module = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
-    except Exception as error:  # noqa: BLE001 - the user's module may raise anything
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "importlib" not in frame.filename]
-        where = f" at {frames[-1].filename}:{frames[-1].lineno}" if len(frames) > 1 else ""
-        raise SetupError([f"{setting}: importing {module_name} failed{where}: {error!r}"]) from None
-    if not hasattr(module, attribute):
-        raise SetupError([f"{setting}: {module_name} has no attribute `{attribute}`"])
-    return getattr(module, attribute)

@@ -1,5 +1,6 @@
 """Settings, from the environment."""
 
+import re
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
@@ -24,6 +25,7 @@ _ADVICE = {
     "sayso_secret_key": "make one with `openssl rand -hex 32`",
     "slack_bot_token": "copy the bot token (xoxb-…) from the Slack app's OAuth page",
     "slack_signing_secret": "set it for HTTP, or set SLACK_APP_TOKEN for Socket Mode",
+    "sayso_webhook_secret": "make one with `echo whsec_$(openssl rand -base64 32)`",
     "openai_api_key": "set it, or set OPENAI_BASE_URL to a compatible server",
 }
 
@@ -41,6 +43,9 @@ class Settings(BaseSettings):
     slack_api_url: str = "https://slack.com/api/"
     openai_api_key: str = Field("", repr=False)
     openai_base_url: str = ""
+    sayso_webhook_urls: str = Field("", repr=False)
+    sayso_webhook_secret: str = Field("", repr=False)
+    sayso_allowed_origins: str = ""
     host: str = "127.0.0.1"
     port: int = Field(3000, ge=0, le=65535)
     sayso_threads: int = Field(100, ge=2, le=2000)
@@ -67,6 +72,20 @@ class Settings(BaseSettings):
             raise ValueError(f"each key needs at least {_SHORTEST_KEY} characters; {_ADVICE['sayso_secret_key']}")
         return keys
 
+    @field_validator("sayso_webhook_urls")
+    @classmethod
+    def _web_addresses(cls, urls: str) -> str:
+        if not all(urlsplit(url).scheme in ("https", "http") for url in _listed(urls)):
+            raise ValueError("each address must start with https:// or http://")
+        return urls
+
+    @field_validator("sayso_webhook_secret")
+    @classmethod
+    def _standard_secret(cls, secret: str) -> str:
+        if secret and not re.fullmatch(r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?", secret):
+            raise ValueError(_ADVICE["sayso_webhook_secret"])
+        return secret
+
     @field_validator("sayso_model_timeout")
     @classmethod
     def _a_duration(cls, duration: str) -> str:
@@ -83,6 +102,14 @@ class Settings(BaseSettings):
         return [key.strip() for key in self.sayso_secret_key.split(",")]
 
     @property
+    def webhook_urls(self) -> list[str]:
+        return _listed(self.sayso_webhook_urls)
+
+    @property
+    def allowed_origins(self) -> list[str]:
+        return [origin.rstrip("/") for origin in _listed(self.sayso_allowed_origins)]
+
+    @property
     def secret_values(self) -> list[str]:
         """Short ones are placeholders, such as a local server's "none", and scrubbing them would garble results."""
         values = [
@@ -91,11 +118,16 @@ class Settings(BaseSettings):
             self.slack_signing_secret,
             self.slack_app_token,
             self.openai_api_key,
+            self.sayso_webhook_secret,
         ]
         for url in (self.database_url, self.redis_url):
             if password := (parts := urlsplit(url)).password:
                 values += [url] if password == parts.username else [url, password, unquote(password)]
         return [value for value in values if len(value) >= _SHORTEST_SECRET]
+
+
+def _listed(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
 
 
 def read_settings(*needed: str) -> tuple[Settings, list[str]]:
@@ -106,6 +138,7 @@ def read_settings(*needed: str) -> tuple[Settings, list[str]]:
     except ValidationError as error:
         problems = {str(problem["loc"][0]): problem["msg"].removeprefix("Value error, ") for problem in error.errors()}
         settings = Settings(**{name: Settings.model_fields[name].default for name in problems})
+    needed += ("sayso_webhook_secret",) if settings.sayso_webhook_urls and "redis_url" in needed else ()
     stand_ins = {"slack_signing_secret": settings.slack_app_token, "openai_api_key": settings.openai_base_url}
     missing = [name for name in needed if not (getattr(settings, name) or stand_ins.get(name) or name in problems)]
     faults = [f"{name.upper()}: {problem}" for name, problem in problems.items()]

@@ -1,4 +1,4 @@
-"""The web process: Slack over HTTP or Socket Mode."""
+"""The web process: Slack over HTTP or Socket Mode, and the API."""
 
 import asyncio
 import threading
@@ -6,16 +6,20 @@ import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
 from slack_bolt import App, BoltRequest
 from slack_bolt.adapter.socket_mode import SocketModeHandler
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sayso.agent import limits
+from sayso.api import people
+from sayso.api.app import build_api
+from sayso.api.routing import read_body
 from sayso.assembly import Assembly
 from sayso.bot.app import build_app
 from sayso.jobs.log import log
@@ -38,17 +42,17 @@ class SlackDoor:
         if scope["type"] != "http" or scope["path"] != SLACK_PATH or scope["method"] != "POST":
             await self._rest(scope, receive, send)
             return
-        request, body = Request(scope, receive), bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limits.REQUEST_BYTES:
-                await PlainTextResponse("The request is too large.", 413)(scope, receive, send)
-                return
+        request = Request(scope, receive)
+        try:
+            body = await read_body(request)
+        except HTTPException as error:
+            await PlainTextResponse(error.detail, error.status_code)(scope, receive, send)
+            return
         headers = dict(request.headers)
         response = await asyncio.get_running_loop().run_in_executor(self._threads, self._dispatch, body, headers)
         await response(scope, receive, send)
 
-    def _dispatch(self, body: bytearray, headers: dict[str, str]) -> Response:
+    def _dispatch(self, body: bytes, headers: dict[str, str]) -> Response:
         if not headers.get("x-slack-request-timestamp", "").isdecimal():
             return PlainTextResponse("The request is not signed.", 401)
         try:
@@ -66,6 +70,8 @@ def serve(assembly: Assembly) -> None:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         start_background(runtime, stop, jobs=False)
+        assembly.send_webhooks(stop)
+        repeat("token_refresh", people.REFRESH_INTERVAL, partial(people.refresh_all, assembly.desk), stop)
         socket = _connect_socket(bolt, settings.slack_app_token) if settings.slack_app_token else None
         log.info("web.ready", host=settings.host, port=settings.port, socket_mode=socket is not None)
         yield
@@ -75,7 +81,7 @@ def serve(assembly: Assembly) -> None:
         for pool in (assembly.desk.errands, runtime.couriers):
             pool.drain(time.monotonic() + _DRAIN / 2)
 
-    api = FastAPI(lifespan=lifespan, docs_url=None, redoc_url=None, openapi_url=None)
+    api = build_api(assembly.desk, settings.allowed_origins, lifespan)
     app: ASGIApp = SlackDoor(bolt, api) if settings.slack_signing_secret else api
     uvicorn.run(
         app,

@@ -1,14 +1,18 @@
-"""`sayso demo`, clicked through in Chromium."""
+"""`sayso demo` and the example page, clicked through in Chromium."""
 
 import json
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.harness.browser import chromium_page
+from tests.harness.thread import FINAL_WORDS, use
 
 pytestmark = pytest.mark.browser
 
@@ -66,3 +70,20 @@ def test_approve_edit_and_deny(demo):
     form.get_by_role("button", name="Deny").click()
     expect(thread).to_contain_text("Reason: Invoices are going out")
     assert settings("billing")["restarts"] == 0
+
+
+def test_a_page_declares_a_tool_runs_it_and_posts_the_result(launch):
+    handler = partial(SimpleHTTPRequestHandler, directory=Path(__file__).parent.parent / "examples/browser")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site, chromium_page() as page:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        origin = f"http://127.0.0.1:{site.server_port}"
+        stack = launch("examples.pauses.question:agent", env={"SAYSO_ALLOWED_ORIGINS": origin})
+        page.goto(origin)
+        page.get_by_label("address").fill(stack.url)
+        page.get_by_label("Token").fill(stack.token())
+        page.get_by_label("Request").fill(request := stack.plan(use("set_title", text="<b>Hello</b>")))
+        page.get_by_role("button").click()
+        expect(page.locator("output")).to_have_text(FINAL_WORDS, timeout=20_000)
+        expect(page.locator("h1")).to_have_text("<b>Hello</b>")
+        site.shutdown()
+    assert stack.plans[request].seen[-1].results == [['{"was":"No title yet"}']]

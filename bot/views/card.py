@@ -26,6 +26,9 @@ from sayso.bot.views.blocks import (
     text,
     units,
 )
+from sayso.bot.views.question import question_blocks
+from sayso.bot.views.subject import asked_by, reference
+from sayso.jobs import settlement
 from sayso.jobs.results import difference
 from sayso.jobs.schedule import expires_at
 from sayso.jobs.store.records import Call, Decision, Version
@@ -47,12 +50,31 @@ HEADLINES = {
     "cancelled": "Cancelled",
     "refused": "Refused",
 }
-_MARKS = {"approved": "⏳", "running": "⏳", "succeeded": "✅", "failed": "❌", "unknown": "❓", "expired": "⌛"}
+_WAITS = {
+    "answer": "Question",
+    "client": "Waiting for a client",
+    "event": "Waiting for an event",
+    "agent": "Waiting for a sub-agent",
+}
+_SETTLE = {"happened": "It happened", "did_not": "It did not", "run_again": "Run again"}
+_MARKS = {
+    "waiting": "⏳",
+    "approved": "⏳",
+    "running": "⏳",
+    "succeeded": "✅",
+    "failed": "❌",
+    "unknown": "❓",
+    "expired": "⌛",
+}
+
+
+def headline(call: Call) -> str:
+    return _WAITS.get(str(call.waits_for)) or HEADLINES[call.status]
 
 
 def card(state: RunState, call: Call, groups: Groups, *, compact: bool = False) -> Block:
     """`compact` leaves the arguments to Review, for when Slack rejects the whole card."""
-    return message(f"{HEADLINES[call.status]}: {visible(call.tool)}", card_blocks(state, call, groups, compact=compact))
+    return message(f"{headline(call)}: {visible(call.tool)}", card_blocks(state, call, groups, compact=compact))
 
 
 def card_blocks(state: RunState, call: Call, groups: Groups, *, compact: bool = False) -> list[Block]:
@@ -60,6 +82,8 @@ def card_blocks(state: RunState, call: Call, groups: Groups, *, compact: bool = 
     title = header(visible(call.tool))
     if version is None or (call.status == "refused" and (call.output or "").startswith(TAMPERED)):
         return [title, rich(*_outcome(call, [])), small(call.id)]
+    if call.kind == "question" and call.parked_at:
+        return question_blocks(state, call, version)
     whole = not compact and arguments.fits(version.args)
     decisions = state.decisions_on(version)
     blocks = [title, rich(*arguments.elements(version.args) if whole else _too_long(version, call))]
@@ -68,7 +92,7 @@ def card_blocks(state: RunState, call: Call, groups: Groups, *, compact: bool = 
         remark = text("  (the start of it)", italic=True) if cut else ""
         blocks.append(rich(line(bold("Preview"), remark), preformatted(clip(preview, _PREVIEW))))
     blocks.append(rich(line(*_facts(state, call, version, groups))))
-    if call.explanation and call.status == "waiting" and not compact:
+    if call.explanation and call.waits_for == "approval" and not compact:
         claim = text("The model's claim, which nothing has checked:", italic=True)
         blocks.append(rich(line(claim), quote(visible(call.explanation))))
     if news := [*_edits(state, call, version), *_remarks(call, version), *_outcome(call, decisions)]:
@@ -79,11 +103,6 @@ def card_blocks(state: RunState, call: Call, groups: Groups, *, compact: bool = 
     return blocks
 
 
-def reference(version: Version) -> str:
-    """What every button and form carries: the call, and the digest that it was drawn from."""
-    return f"{version.call_id}:{version.digest}"
-
-
 def other_ways_to_approve(terms: Terms, value: str) -> Iterator[Block]:
     if terms.grants and "approve" in terms.decisions:
         yield button("Allow for a while", "grant", value)
@@ -92,15 +111,15 @@ def other_ways_to_approve(terms: Terms, value: str) -> Iterator[Block]:
 
 
 def _too_long(version: Version, call: Call) -> list[Block]:
-    advice = " Review shows all of them." if call.status == "waiting" else ""
+    advice = " Review shows all of them." if call.waits_for == "approval" else ""
     notice = line(bold("The arguments do not fit on the card."), f"{advice} They begin:")
     return [notice, preformatted(arguments.summary(version.args, 200))]
 
 
 def _facts(state: RunState, call: Call, version: Version, groups: Groups) -> Iterator[Inline]:
-    yield from (bold("Asked by "), mention(state.run.requester), f" through {state.run.agent}")
+    yield from asked_by(state.run)
     terms = version.terms
-    if call.status != "waiting" or terms is None:
+    if call.waits_for != "approval" or terms is None:
         return
     approvers = terms.approvers + (terms.escalate_to if call.escalated else ())
     yield from (bold("\nApprovers "), *mentions(dict.fromkeys(approvers), groups))
@@ -121,33 +140,35 @@ def _edits(state: RunState, call: Call, version: Version) -> Iterator[Block]:
 
 
 def _remarks(call: Call, version: Version) -> Iterator[Block]:
-    if call.status == "waiting" and version.why:
+    if call.waits_for == "approval" and version.why:
         yield line("⚠ ", bold("Asking again. " if version.number > 1 else ""), clip(visible(version.why), 700))
     if call.preparing:
         yield line("⏳ ", bold("An edit is being prepared. "), "The card will ask again.")
 
 
 def _outcome(call: Call, decisions: list[Decision]) -> Iterator[Block]:
-    if call.status != "waiting":
+    if call.waits_for != "approval":
         last = next((made for made in reversed(decisions) if made.verdict in ("deny", "respond", "withdraw")), None)
         if last and call.status in ("denied", "cancelled"):
             verb = {"deny": "Denied", "respond": "Answered", "withdraw": "Withdrawn"}[last.verdict]
             yield line("🚫 ", bold(f"{verb} by "), mention(last.person), ". The tool did not run.")
             detail = last.text
         else:
-            yield line(f"{_MARKS.get(call.status, '🚫')} ", bold(f"{HEADLINES[call.status]}. "), *_by(call, decisions))
-            detail = call.output or ""
+            yield line(f"{_MARKS.get(call.status, '🚫')} ", bold(f"{headline(call)}. "), *_by(call, decisions))
+            detail = call.output or (call.event if call.waits_for else "") or ""
         if detail.strip():
             yield (preformatted if call.status in ("succeeded", "failed") else quote)(clip(visible(detail), _REMARK))
         for made in decisions:
             if made.verdict == "break_glass":
                 yield line("⚠ ", bold("Break-glass reason: "), clip(visible(made.text), _REMARK))
+    if call.follow_up == "overrun":
+        yield line("⚠ ", "It is still running, so it cannot be run again.")
     if call.note:
         yield line("⚠ ", clip(visible(call.note), _REMARK))
 
 
 def _by(call: Call, decisions: list[Decision]) -> Iterator[Inline]:
-    if call.status in ("expired", "refused", "cancelled"):
+    if call.status in ("expired", "refused", "cancelled") and (not call.parked_at or call.kind == "event"):
         yield "Nothing ran."
     elif approvers := _people(decisions, "approve", "break_glass"):
         yield from ("Approved by ", *mentions(approvers), ".")
@@ -159,7 +180,9 @@ def _people(decisions: list[Decision], *verdicts: str) -> list[str]:
 
 def _buttons(state: RunState, call: Call, version: Version, whole: bool) -> Iterator[Block]:
     value, terms = reference(version), version.terms
-    if call.status != "waiting" or terms is None:
+    yield from (button(_SETTLE[verdict], verdict, value) for verdict in settlement.options(state, call))
+    if call.waits_for != "approval" or terms is None:
+        yield from [button("Stop run", "stop", call.id)] if call.waits_for else []
         return
     if not call.preparing:
         if whole and "approve" in terms.decisions:

@@ -21,8 +21,9 @@ from sayso.bot.views.blocks import (
     say,
     small,
 )
-from sayso.bot.views.card import other_ways_to_approve, reference
+from sayso.bot.views.card import other_ways_to_approve
 from sayso.bot.views.inputs import MOST_INPUTS, Input, inputs_for
+from sayso.bot.views.subject import reference
 from sayso.jobs.grants import MOST_USES
 from sayso.jobs.store.records import Version
 

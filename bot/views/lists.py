@@ -18,7 +18,7 @@ from sayso.bot.views.blocks import (
     say,
     text,
 )
-from sayso.bot.views.card import HEADLINES
+from sayso.bot.views.card import headline
 from sayso.jobs.store.lists import Listed
 from sayso.jobs.store.records import Freeze, Grant, Posted
 from sayso.jobs.transitions import TAMPERED
@@ -32,14 +32,14 @@ def permalink(workspace_url: str, posted: Posted) -> str:
 def call_row(row: Listed, workspace_url: str, viewer: str) -> Block:
     call = row.call
     args = summary(row.version.args, 150) if row.version and not (call.output or "").startswith(TAMPERED) else ""
-    status = "" if call.status == "waiting" else f"{HEADLINES[call.status]}  ·  "
+    status = "" if call.waits_for == "approval" else f"{headline(call)}  ·  "
     cards = [posted for posted in call.cards if posted.recipient in (None, viewer)]
     where: Inline = ""
     if cards:
         where = link(permalink(workspace_url, cards[-1]), "Open the card")
-    elif call.status == "waiting":
+    elif call.status == "waiting" and call.card_channel is not None:
         where = "sent to the approvers" if call.cards else bold("card undelivered")
-    facts: list[Inline] = [f"\n{status}asked by ", mention(call.requester), "  ·  ", moment(call.created_at)]
+    facts: list[Inline] = [f"\n{status}asked by ", mention(row.requester), "  ·  ", moment(call.created_at)]
     return say(bold(visible(call.tool)), "  ", code(args) if args else "", *facts, "  ·  " if where else "", where)
 
 

@@ -8,6 +8,7 @@ from sayso.jobs.store.database import Database, adapter
 from sayso.jobs.store.records import Call, Decision, Version
 
 _NEWEST = "~"
+_CONDITIONS = {"run": "run_id = ANY(ARRAY(SELECT id FROM sayso_runs WHERE root = %(run)s) || %(run)s::text)"}
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,11 @@ class Listed:
     version: Version | None
     decisions: list[Decision]
     agent: str
+    requester: str
     channel: str | None
-    thread_ts: str | None
+    origin: str
+    key: str
+    revision: int
 
 
 def audiences(database: Database, *, waiting: bool) -> list[str]:
@@ -42,16 +46,18 @@ def calls_for(
     before: str | None,
     limit: int,
     not_from: str = "",
+    status: str | None = None,
 ) -> list[Listed]:
     """The waiting calls of these audiences, or those that no longer wait."""
     chosen = f"""
         SELECT id FROM unnest(%(keys)s::text[]) AS wanted(key), LATERAL (
             SELECT id FROM sayso_calls
             WHERE audience = key COLLATE "C" AND status {"=" if waiting else "<>"} 'waiting'
-            AND id < %(before)s AND requester <> %(not_from)s ORDER BY id DESC LIMIT %(limit)s
+            AND id < %(before)s AND requester <> %(not_from)s {"AND status = %(status)s" if status else ""}
+            ORDER BY id DESC LIMIT %(limit)s
         ) AS newest ORDER BY id DESC LIMIT %(limit)s"""
     parameters = {"keys": list(keys), "before": before or _NEWEST, "limit": limit, "not_from": not_from}
-    return _listed(database, chosen, parameters)
+    return _listed(database, chosen, parameters | {"status": status})
 
 
 def calls_of(
@@ -65,17 +71,23 @@ def calls_of(
 
 
 def calls_where(database: Database, *, before: str | None, limit: int, **equal: str | None) -> list[Listed]:
-    """Takes column names with the values that they must have; None leaves a column out."""
+    """Takes columns with the values that they must have; None leaves one out. `run` takes in its sub-agents."""
     equal = {column: value for column, value in equal.items() if value is not None}
-    conditions = "".join(f" AND {column} = %({column})s" for column in equal)
+    conditions = "".join(" AND " + _CONDITIONS.get(column, f"{column} = %({column})s") for column in equal)
     chosen = f"SELECT id FROM sayso_calls WHERE id < %(before)s{conditions} ORDER BY id DESC LIMIT %(limit)s"
     return _listed(database, chosen, {**equal, "before": before or _NEWEST, "limit": limit})
+
+
+def newest(limit: int, *pages: list[Listed]) -> list[Listed]:
+    rows = {row.call.id: row for page in pages for row in page}
+    return [rows[call_id] for call_id in sorted(rows, reverse=True)[:limit]]
 
 
 def _listed(database: Database, chosen: str, parameters: dict[str, Any]) -> list[Listed]:
     statement = f"""
         SELECT json_build_object(
-            'call', c, 'agent', r.agent, 'channel', r.channel, 'thread_ts', r.thread_ts,
+            'call', c, 'agent', r.agent, 'requester', r.requester, 'channel', r.channel, 'origin', r.origin,
+            'key', r.key, 'revision', r.revision,
             'version', (SELECT v FROM sayso_versions v WHERE v.call_id = c.id AND v.number = c.version),
             'decisions', ARRAY(SELECT d FROM sayso_decisions d WHERE d.call_id = c.id ORDER BY d.created_at, d.id)
         )::text

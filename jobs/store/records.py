@@ -6,24 +6,41 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from sayso.agent.digest import Body
 from sayso.agent.encoding import Args
 from sayso.agent.terms import Terms, parse_terms
+from sayso.agent.tool import Kind
 
 RunStatus = Literal["queued", "running", "waiting", "finished", "failed", "cancelled"]
 CallStatus = Literal[
     "waiting", "approved", "running", "succeeded", "failed", "unknown", "denied", "expired", "cancelled", "refused"
 ]
 Verdict = Literal[
-    "approve", "edit", "deny", "respond", "break_glass", "withdraw", "review", "happened", "did_not", "run_again"
+    "approve",
+    "edit",
+    "deny",
+    "respond",
+    "break_glass",
+    "withdraw",
+    "review",
+    "answer",
+    "happened",
+    "did_not",
+    "run_again",
 ]
 """`review` only ever opens the arguments, and is never stored as a decision."""
 Job = Literal["advance", "resume", "deliver"]
+Origin = Literal["channel", "dm", "api", "outside", "admin"]
+WaitsFor = Literal["approval", "client", "answer", "event", "agent"]
+FollowUp = Literal["start_child", "stop_child", "overrun", "check", "repeat"]
 
 UNFINISHED: tuple[RunStatus, ...] = ("queued", "running", "waiting")
 OPEN: tuple[CallStatus, ...] = ("waiting", "approved", "running")
+DETACHED = -1
+"""The turn of a call whose result the model does not wait for."""
+_PARKED: dict[Kind, WaitsFor] = {"client": "client", "question": "answer", "event": "event"}
 APPROVERS_DIRECTLY = ""
 """In place of a card's channel: each approver gets the card as a direct message."""
 
@@ -41,7 +58,18 @@ class Run:
     agent: str
     thread: str
     """Names the transcript. One run at a time works in a thread."""
-    origin: Literal["channel", "dm", "admin"]
+    origin: Origin
+    memory: str | None = None
+    """Where its calls are remembered, for recognising repeats, if not in its thread."""
+    token_id: str | None = None
+    client_tools: str | None = None
+    root: str | None = None
+    """For a sub-agent's run: the run that a person or a program started."""
+    parent_call: str | None = None
+    via: tuple[str, ...] = ()
+    """The agents that delegated to this one, in order."""
+    reported: bool = False
+    """Its parent call has been given its outcome."""
     channel: str | None = None
     thread_ts: str | None = None
     requester: str
@@ -85,6 +113,10 @@ class Call:
     provider_id: str
     tool: str
     likeness: str
+    edited_likeness: str | None = None
+    kind: Kind = "function"
+    token_id: str | None = None
+    declaration: str | None = None
     read_only: bool = False
     status: CallStatus
     version: int = 0
@@ -101,6 +133,14 @@ class Call:
     audience: str | None = None
     """Channel, tool and approvers in one indexed value, so that lists cost the same however many calls wait."""
     cards: tuple[Posted, ...] = ()
+    parked_at: datetime | None = None
+    deadline: datetime | None = None
+    """Set while it waits for something other than approval, or for the result of a claim."""
+    event: str | None = None
+    payload: str | None = None
+    event_at: datetime | None = None
+    follow_up: FollowUp | None = None
+    """Work that is owed for this call, whatever its status."""
     reminders: int = 0
     escalated: bool = False
     attempts: int = 0
@@ -112,6 +152,12 @@ class Call:
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def waits_for(self) -> WaitsFor | None:
+        if self.status != "waiting":
+            return None
+        return "approval" if self.deadline is None else _PARKED.get(self.kind, "agent")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,7 +234,9 @@ class Event:
 class TranscriptRow:
     thread: str
     run_id: str
-    kind: Literal["user", "model", "results"]
+    kind: Literal["user", "model", "results", "trim"]
+    skip_to: int | None = None
+    """For a trim: the first row that the model still gets, after this row's own items."""
     api: str | None = None
     """None where both dialects read the items alike."""
     items: str
@@ -201,7 +249,7 @@ class Letter:
     id: str
     run_id: str
     position: int
-    kind: Literal["card", "reply", "notice", "working"]
+    kind: Literal["card", "reply", "notice", "working", "opening"]
     call_id: str | None = None
     channel: str | None = None
     thread_ts: str | None = None
@@ -260,3 +308,55 @@ class Freeze:
     person: str
     reason: str
     created_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal:
+    """An outside event. It reaches every call that is waiting for it, or else the first that comes to."""
+
+    id: str
+    name: str
+    payload: str
+    token_id: str
+    any_run: bool
+    """Whether it may reach runs that its token did not start."""
+    only_run: str | None = None
+    taken: bool = False
+    created_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Token:
+    id: str
+    name: str
+    hash: str
+    owner: str | None = None
+    slack_user: str | None = None
+    """The person as whom it decides. A program's token has none."""
+    channels: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    """The client tools whose calls it may answer in any run."""
+    events: tuple[str, ...] = ()
+    """Patterns of the events that it may post to any run."""
+    member_name: str | None = None
+    groups: tuple[str, ...] = ()
+    confirmed_at: datetime | None = None
+    """When its person was last known to be a full member, with that name and in those groups."""
+    created_at: datetime
+    seal: str = ""
+
+    @property
+    def requester(self) -> str:
+        return self.slack_user or self.owner or f"token:{self.name}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Webhook:
+    """One event on its way to one endpoint."""
+
+    run_id: str
+    number: int
+    endpoint: str
+    due_at: datetime | None
+    """None once it has been delivered or given up."""
+    attempts: tuple[dict[str, Any], ...] = ()

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from sayso.jobs.store import statements, tables
 from sayso.jobs.store.database import Database, adapter, execute
-from sayso.jobs.store.records import Call, Job, Run, TranscriptRow
+from sayso.jobs.store.records import Call, Event, Job, Run
 from sayso.jobs.store.state import RunState
 
 
@@ -30,7 +30,7 @@ class Store:
         return datetime.now(UTC) + self._clock_offset
 
     def load(self, run_or_call_id: str) -> RunState | None:
-        if not (run_or_call_id.isascii() and run_or_call_id.isprintable()):
+        if not _is_id(run_or_call_id):
             return None
         statement = statements.LOAD_RUN_OF_CALL if run_or_call_id.startswith("call_") else statements.LOAD_RUN
         asked_at = datetime.now(UTC)
@@ -61,7 +61,24 @@ class Store:
         return Saved(rows[0][0]) if rows else None
 
     def run_with_key(self, key: str) -> Run | None:
-        return next(iter(self.database.records(Run, tables.runs.select().where(tables.runs.c.key == key))), None)
+        return next(iter(self._runs("key = %(key)s", key=key)), None)
+
+    def run(self, run_id: str) -> Run | None:
+        return next(iter(self._runs("id = %(id)s", id=run_id)), None) if _is_id(run_id) else None
+
+    def runs_of(self, token_id: str, status: str | None, before: str | None, limit: int) -> list[Run]:
+        chosen = "token_id = %(token)s AND id < %(before)s AND origin = 'api' AND root IS NULL"
+        chosen += " AND status = %(status)s" if status else ""
+        parameters = {"token": token_id, "before": before or "~", "status": status, "limit": limit}
+        return self._runs(f"{chosen} ORDER BY id DESC LIMIT %(limit)s", **parameters)
+
+    def events(self, run_id: str, after: int, limit: int) -> list[Event]:
+        table = tables.events
+        query = table.select().where(table.c.run_id == run_id, table.c.number > after)
+        return self.database.records(Event, query.order_by(table.c.number).limit(limit))
+
+    def revisions(self, run_ids: list[str]) -> dict[str, int]:
+        return dict(self.database.read("SELECT id, revision FROM sayso_runs WHERE id = ANY(%(ids)s)", {"ids": run_ids}))
 
     def at_run_limit(self, requester: str) -> bool:
         return bool(self.database.read(f"SELECT {statements.AT_RUN_LIMIT}", {"requester": requester})[0][0])
@@ -70,23 +87,22 @@ class Store:
         head: str | None = self.database.read(statements.HEAD_OF_THREAD, {"thread": thread})[0][0]
         return head
 
-    def transcript(self, thread: str, api: str) -> str | None:
-        """The thread's items, ready for a request. None if some are in another dialect."""
-        statement = """
-            SELECT string_agg(items, ',' ORDER BY number), bool_or(api <> %(api)s)
-            FROM sayso_transcript WHERE thread = %(thread)s"""
-        items, mixed = self.database.read(statement, {"thread": thread, "api": api})[0]
-        return None if mixed else items or ""
-
-    def transcript_rows(self, thread: str) -> list[TranscriptRow]:
-        table = tables.transcript
-        return self.database.records(TranscriptRow, table.select().where(table.c.thread == thread).order_by("number"))
+    def unfinished_under(self, root: str) -> list[str]:
+        statement = "SELECT id FROM sayso_runs WHERE root = %(root)s AND ended_at IS NULL ORDER BY id"
+        return [row[0] for row in self.database.read(statement, {"root": root})]
 
     def latest_like(self, thread: str, likeness: str) -> Call | None:
         """The thread's most recent call with this tool and arguments that a person or the tool had a say in."""
-        calls = tables.calls
-        alike = calls.select().where(calls.c.thread == thread, calls.c.likeness == likeness, calls.c.version > 0)
-        return next(iter(self.database.records(Call, alike.order_by(calls.c.id.desc()).limit(1))), None)
+        statement = """
+            SELECT to_json(c)::text FROM sayso_calls c WHERE id = (
+                SELECT max(id) FROM (
+                    SELECT id FROM sayso_calls WHERE thread = %(thread)s AND likeness = %(likeness)s AND version > 0
+                    UNION ALL
+                    SELECT id FROM sayso_calls WHERE thread = %(thread)s AND edited_likeness = %(likeness)s OFFSET 0
+                ) AS alike
+            )"""
+        rows = self.database.read(statement, {"thread": thread, "likeness": likeness})
+        return adapter(Call).validate_json(rows[0][0]) if rows else None
 
     def due(self, job: Job, overdue_by: float, limit: int) -> list[str]:
         statement = """
@@ -103,6 +119,14 @@ class Store:
             )"""
         self.database.write(statement, {"duration": duration, "runs": list(leases.values()), "leases": list(leases)})
 
+    def _runs(self, condition: str, **parameters: Any) -> list[Run]:
+        rows = self.database.read(f"SELECT to_json(r)::text FROM sayso_runs r WHERE {condition}", parameters)
+        return [adapter(Run).validate_json(row[0]) for row in rows]
+
+
+def _is_id(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
 
 def _save_statement(before: RunState | None, after: RunState) -> tuple[str, dict[str, Any]]:
     run, old = after.run, before or RunState(now=after.now, run=after.run)
@@ -112,6 +136,7 @@ def _save_statement(before: RunState | None, after: RunState) -> tuple[str, dict
         tables.decisions: after.decisions[len(old.decisions) :],
         tables.events: after.appended.events,
         tables.transcript: after.appended.transcript,
+        tables.webhooks: after.appended.webhooks,
         tables.outbox: _changed(old.outbox, after.outbox),
         tables.tasks: _changed(old.tasks, after.tasks),
     }

@@ -16,9 +16,11 @@ from sayso.jobs.store.records import (
     Freeze,
     Letter,
     Run,
+    RunStatus,
     Task,
     TranscriptRow,
     Version,
+    Webhook,
     new_id,
 )
 
@@ -31,6 +33,7 @@ class Appended:
 
     events: list[Event] = field(default_factory=list)
     transcript: list[TranscriptRow] = field(default_factory=list)
+    webhooks: list[Webhook] = field(default_factory=list)
     statements: list[Executable] = field(default_factory=list)
     """Changes outside the run, for the same commit. Each must touch a row, or nothing is saved."""
 
@@ -84,7 +87,7 @@ class RunState:
         return [decision for decision in self.decisions if (decision.call_id, decision.digest) == key]
 
     def freeze_on(self, call: Call) -> Freeze | None:
-        for freeze in () if call.read_only else self.freezes:
+        for freeze in () if call.read_only or call.kind in ("agent", "handoff") else self.freezes:
             if freeze.agent in ("*", self.run.agent) and fnmatchcase(call.tool.lower(), freeze.tools.lower()):
                 return freeze
         return None
@@ -105,9 +108,16 @@ class RunState:
             )
         )
 
-    def transcribe(self, kind: Any, items: str, api: str | None) -> None:
+    def end(self, status: RunStatus, output: str | None = None, actor: str | None = None) -> None:
+        run = self.run
+        run.status, run.output, run.ended_at = status, output, self.now
+        run.instructions = run.denial = run.retry_at = None
+        self.record(f"run.{status}", actor=actor)
+
+    def transcribe(self, kind: Any, items: str, api: str | None = None, skip_to: int | None = None) -> None:
         if items:
-            row = TranscriptRow(thread=self.run.thread, run_id=self.run.id, kind=kind, api=api, items=items)
+            run = self.run
+            row = TranscriptRow(thread=run.thread, run_id=run.id, kind=kind, api=api, items=items, skip_to=skip_to)
             self.appended.transcript.append(row)
 
     def post(self, kind: Any, text: str = "", *, letter_id: str | None = None, **details: Any) -> None:

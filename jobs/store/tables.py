@@ -28,6 +28,8 @@ def _table(name: str, record: Any, *schema: sa.schema.SchemaItem) -> sa.Table:
 
 
 def _column(name: str, hint: Any) -> sa.Column[Any]:
+    if name == "skip_to":
+        return sa.Column(name, sa.BigInteger)
     nullable = get_origin(hint) in (Union, types.UnionType)
     hint = get_args(hint)[0] if nullable else hint
     return sa.Column(name, _TYPES[get_origin(hint) or hint], nullable=nullable)
@@ -52,6 +54,8 @@ runs = _table(
     _index("one_run_per_request", "key", unique=True),
     _index("one_active_run_per_thread", "thread", unique=True, where="status IN ('running', 'waiting')"),
     _index("queued_runs", "thread", "id", where="status = 'queued'"),
+    _index("runs_by_token", "token_id", "id", where="token_id IS NOT NULL"),
+    _index("runs_under_root", "root", where="root IS NOT NULL"),
     _index("unfinished_runs", "requester", where="ended_at IS NULL"),
 )
 calls = _table(
@@ -61,6 +65,11 @@ calls = _table(
     _under_run(),
     _index("calls_of_run", "run_id"),
     _index("like_calls", "thread", "likeness"),
+    _index("like_edited_calls", "thread", "edited_likeness", where="edited_likeness IS NOT NULL"),
+    _index("calls_by_token", "token_id", "id", where="token_id IS NOT NULL"),
+    _index("calls_by_token_and_status", "token_id", "status", "id", where="token_id IS NOT NULL"),
+    _index("client_calls", "tool", "status", "id", where="kind = 'client'"),
+    _index("calls_by_event", "event", where="status = 'waiting' AND event IS NOT NULL"),
     _index("waiting_calls", "audience", "id", where="status = 'waiting'"),
     _index("open_calls", "status", "id", where="status IN ('waiting', 'approved', 'running', 'unknown')"),
     _index("cards_by_audience", "audience", "id", where="audience IS NOT NULL"),
@@ -81,6 +90,7 @@ transcript = _table(
     records.TranscriptRow,
     sa.Column("number", sa.BigInteger, sa.Identity()),
     sa.PrimaryKeyConstraint("thread", "number"),
+    _index("trims", "thread", "skip_to", where="skip_to IS NOT NULL"),
 )
 outbox = _table("outbox", records.Letter, sa.PrimaryKeyConstraint("run_id", "id"), _under_run())
 tasks = _table(
@@ -97,3 +107,14 @@ grants = _table(
     _index("grants_by_holder", "requester", "tool", "expires_at"),
 )
 freezes = _table("freezes", records.Freeze, sa.PrimaryKeyConstraint("id"))
+signals = _table(
+    "signals", records.Signal, sa.PrimaryKeyConstraint("id"), _index("signals_by_name", "name", "created_at")
+)
+tokens = _table("tokens", records.Token, sa.PrimaryKeyConstraint("id"), _index("tokens_by_hash", "hash", unique=True))
+webhooks = _table(
+    "webhooks",
+    records.Webhook,
+    sa.PrimaryKeyConstraint("run_id", "number", "endpoint"),
+    _under_run(),
+    _index("due_webhooks", "endpoint", "due_at", where="due_at IS NOT NULL"),
+)

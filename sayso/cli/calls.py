@@ -58,7 +58,7 @@ def show(call_id: CallId, as_json: Json = False) -> None:
 def cancel(run_or_call_id: CallId, as_json: Json = False) -> None:
     """Stop a run, given its id or that of one of its calls."""
     from sayso.assembly import RECORD, assemble
-    from sayso.jobs.decisions import cancel_run
+    from sayso.jobs.cancel import cancel_run
 
     run = cancel_run(assemble(*RECORD).runtime, run_or_call_id.strip().lower(), operator()).run
     print(json.dumps({"id": run.id, "status": run.status}) if as_json else f"{run.id} is stopped.")
@@ -104,3 +104,31 @@ def unfreeze(tools: Pattern = None) -> None:
     for one in named:
         controls.unfreeze(runtime, operator(), one)
         print(f"Lifted the freeze on {one.tools}.")
+
+
+@app.command()
+def webhooks(
+    run: Annotated[str | None, typer.Option(help="Only this run's.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10_000)] = 50,
+    as_json: Json = False,
+) -> None:
+    """List webhooks with every attempt to deliver them, newest first."""
+    from sayso.assembly import open_database
+    from sayso.cli.display import print_table
+    from sayso.jobs.webhooks import attempts
+
+    found = attempts(open_database(), run, limit)
+    if as_json:
+        print(json.dumps(found))
+    else:
+        rows = (
+            (
+                one["run"],
+                one["type"],
+                one["endpoint"],
+                ", ".join(a["answer"] for a in one["attempts"]),
+                one["next_attempt"],
+            )
+            for one in found
+        )
+        print_table(("Run", "Event", "Endpoint", "Attempts", "Next"), rows, "There are no webhooks.")

@@ -1,11 +1,12 @@
 """The entry point, and the commands that run Sayso."""
 
+import json
 import signal
 from typing import Annotated
 
 import typer
 
-from sayso.cli import audit, calls, rules
+from sayso.cli import audit, calls, remote, rules, tokens
 from sayso.cli.group import Commands
 
 app = typer.Typer(
@@ -17,6 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(calls.app)
+app.add_typer(remote.app)
+app.add_typer(tokens.app, name="token")
 app.add_typer(rules.app, name="rules")
 app.add_typer(audit.app, name="audit")
 Port = Annotated[int, typer.Option(help="The port of the sandbox's page; any free one unless set.", show_default=False)]
@@ -49,8 +52,10 @@ def worker() -> None:
     from sayso.agent.model_client import ModelClient
     from sayso.assembly import SERVICE, assemble
     from sayso.jobs.worker import Worker
+    from sayso.loading import connect_servers
 
     assembly = assemble(*SERVICE, "openai_api_key")
+    connect_servers(assembly.runtime.listed.values(), assembly.runtime.executor)
     settings = assembly.settings
     models = ModelClient(
         settings.openai_api_key, settings.openai_base_url or None, seconds(settings.sayso_model_timeout)
@@ -58,6 +63,7 @@ def worker() -> None:
     process = Worker(assembly.runtime, models, settings.sayso_threads)
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: process.stop.set())
+    assembly.send_webhooks(process.stop)
     process.serve()
 
 
@@ -81,3 +87,11 @@ def dev(
     from sayso.local.dev import run_dev
 
     run_dev(agent, port)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of sayso.yml, for editors."""
+    from sayso.config.schema import File
+
+    print(json.dumps(File.model_json_schema(), indent=2))

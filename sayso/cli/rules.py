@@ -20,10 +20,14 @@ def explain(
 ) -> None:
     """Say which rule would decide a call, and why."""
     from sayso.agent.encoding import decode_arguments
+    from sayso.agent.execute import Executor
+    from sayso.agent.secrets import Secrets
     from sayso.explain import explain_call
-    from sayso.loading import load_agents, pick_agent
+    from sayso.loading import connect_servers, load_agents, pick_agent, with_delegates
     from sayso.settings import require_settings
 
     agents = load_agents(require_settings("sayso_app").sayso_app)
+    connect_servers(agents.values(), Executor(Secrets()))
+    agents = {one.name: one for one in with_delegates(agents.values())}
     explanation = explain_call(pick_agent(agents, agent, tool), tool, decode_arguments(args), requester)
     print(json.dumps(explanation.as_json()) if as_json else explanation)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -10,11 +11,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sayso.agent.definition import Agent
 from sayso.agent.digest import digest_of
 from sayso.agent.errors import SaysoError
 from sayso.jobs.store.database import Database
 from sayso.jobs.store.migrations import migrate
-from sayso.loading import load_agents
+from sayso.loading import load_agents, with_delegates
 from sayso.local.process import free_port
 from sayso.local.programs import cache_folder
 from sayso.local.servers import Postgres, Redis, kept_secret
@@ -80,17 +82,30 @@ def introduce(local: Local) -> None:
     print("Ctrl-C stops everything.", flush=True)
 
 
+def _offer_token(local: Local, agents: list[Agent]) -> None:
+    """In the sandbox only, since there the token ends with the database."""
+    env = local.environment
+    if local.sandbox.workspace.events_url and not os.environ.get("DATABASE_URL"):
+        clients = [tool.name for agent in agents for tool in agent.tools.values() if tool.kind == "client"]
+        rights = [f"--channel={channel}" for channel in local.sandbox.workspace.channels]
+        rights += ["--event=*", *(f"--tool={name}" for name in clients)]
+        argv = [sys.executable, "-P", "-m", "sayso", "token", "create", "dev", *rights]
+        token = subprocess.run(argv, env=env, capture_output=True, text=True, check=True).stdout.strip()
+        print(f"For the API: export SAYSO_URL=http://127.0.0.1:{env['PORT']} SAYSO_TOKEN={token}")
+
+
 def run_dev(app: str, port: int) -> None:
     if app:
         os.environ["SAYSO_APP"] = app
     settings = require_settings("sayso_app")
     agents = list(load_agents(settings.sayso_app).values())
-    sandbox = Sandbox(cast_for(agents), call_what_is_typed, port=port, suggestions=usage(agents))
+    sandbox = Sandbox(cast_for(with_delegates(agents)), call_what_is_typed, port=port, suggestions=usage(agents))
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         if settings.slack_bot_token:  # Cards in a real workspace outlive this command, so the database must too.
             (folder := cache_folder() / f"dev-{digest_of(str(Path.cwd()))[:12]}").mkdir(mode=0o700, exist_ok=True)
         else:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sayso-")))
         with running(os.environ, sandbox, folder) as local:
+            _offer_token(local, agents)
             introduce(local)
             follow(local)

@@ -31,7 +31,7 @@ def usage(agents: Iterable[Agent]) -> list[str]:
     """A message for each tool, to offer on the page."""
     lines = []
     for position, agent in enumerate(agents):
-        for tool in agent.tools.values():
+        for tool in (tool for tool in agent.tools.values() if tool.kind != "review"):
             parts = {name: tool.schema["properties"].get(name, {}) for name in tool.schema.get("required", ())}
             pairs = (f"{name}={_EXAMPLES.get(str(part.get('type')), 'example')}" for name, part in parts.items())
             lines.append(" ".join(["@sayso", *([agent.name] if position else []), tool.name, *pairs]))

@@ -11,7 +11,16 @@ from tests.harness.waiting import until
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(
-    ["pytest", "cel", "sayso.web", "sayso.cli.main", "sayso.jobs.worker", "sayso.agent.model_client"]
+    [
+        "pytest",
+        "cel",
+        "sayso.web",
+        "sayso.cli.main",
+        "sayso.jobs.worker",
+        "sayso.agent.model_client",
+        "sayso.client",
+        "jsonschema",
+    ]
 )
 
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import psycopg
 
+from sayso.client import Client
 from sayso.local.process import accepts, free_port
 from sayso.local.servers import Redis
 from sayso.sandbox.server import Sandbox
@@ -111,8 +112,20 @@ class Stack:
             seat.announce(message)
         return Thread(self, message, self.plans[words])
 
+    def token(self, *options):
+        made = self.cli("token", "create", "robot", *options)
+        assert made.code == 0, made.err
+        return made.out.strip()
+
+    def client(self, *options):
+        return self._exit.enter_context(Client(self.url, self.token(*options)))
+
     def cards_in(self, channel):
         return [one for one in list(self.workspace.messages.values()) if one.channel == channel and is_card(one)]
+
+    def card_of(self, call_id):
+        everything = self.workspace.messages
+        return until(lambda: [one for one in list(everything.values()) if is_card(one) and call_id in one.words])[0]
 
     def direct(self, seat):
         return self.workspace.direct_channel(seat.id).id
@@ -135,7 +148,9 @@ class Stack:
         return cursor.fetchall() if cursor.description else []
 
     def _script(self, conversation):
-        return self.plans[re.findall(r"request-\d+", conversation.request)[-1]](conversation)
+        items = conversation.body.get("messages") or conversation.body["input"]
+        said = " ".join(item["content"] for item in items if item.get("role") == "user")
+        return self.plans[re.findall(r"request-\d+", said)[-1]](conversation)
 
     def _around(self, method, args, call):
         self.slack_calls.append((method, args))

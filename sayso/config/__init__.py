@@ -1,0 +1,1 @@
+"""`sayso.yml`: agents, tools and rules without Python."""
