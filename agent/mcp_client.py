@@ -1,4 +1,4 @@
-"""Connections to MCP servers. Only workers import this, since mcp is slow to load."""
+"""Connections to MCP servers. Only workers and the gateway import this, since mcp is slow to load."""
 
 import asyncio
 import os
@@ -116,14 +116,10 @@ class Connection:
         try:
             result = await client.call_tool(name, dict(args))
         except Exception as error:  # noqa: BLE001 - each transport fails in its own ways
-            if isinstance(error, MCPError) and error.code in _NOT_RUN:
-                raise SaysoError(str(error)) from None
-            raise OutcomeUnknown(f"The MCP server {self._server.name} gave no result ({error}).") from None
-        parts = [part.text if isinstance(part, types.TextContent) else _described(part) for part in result.content]
-        text = "\n".join(parts) or ("" if result.structured_content is None else encode(result.structured_content))
+            raise call_failure(self._server.name, error) from None
         if result.is_error:
-            raise SaysoError(text)
-        return text
+            raise SaysoError(result_text(result))
+        return result_text(result)
 
     def _open(self) -> tuple[asyncio.Task[None], asyncio.Future[mcp.Client]]:
         if self._session is None or self._session[0].done():
@@ -158,6 +154,18 @@ def connect_servers(agent: Agent, executor: Executor) -> None:
                     agent.tool_faults.append(f"MCP server `{server.name}`: {fault}")
         for name in filter(Rule(tools=server.tools).covers, tools):
             agent.add(tools[name])
+
+
+def call_failure(server_name: str, error: Exception) -> SaysoError:
+    """Only a refusal of the request itself shows that the tool did not run."""
+    if isinstance(error, MCPError) and error.code in _NOT_RUN:
+        return SaysoError(str(error))
+    return OutcomeUnknown(f"The MCP server {server_name} gave no result ({error}).")
+
+
+def result_text(result: types.CallToolResult) -> str:
+    parts = [part.text if isinstance(part, types.TextContent) else _described(part) for part in result.content]
+    return "\n".join(parts) or ("" if result.structured_content is None else encode(result.structured_content))
 
 
 def _described(part: Any) -> str:

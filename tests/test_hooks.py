@@ -79,7 +79,8 @@ def review_card(stack, words):
 
 def test_a_hook_rewrites_arguments_before_the_digest_and_again_after_an_edit(stack):
     thread = stack.ask(use("scale", env="prod", replicas=99))
-    assert "replicas\n10" in (card := thread.card()).words
+    card = thread.card()
+    assert "replicas\n10" in card.words
     stack.A.click(card, "Edit")
     stack.A.submit({"replicas": 5})
     stack.A.click(shows(card, "replicas from 10 to 5"), "Approve")

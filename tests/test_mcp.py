@@ -28,7 +28,8 @@ def test_tools_ask_whatever_they_claim_and_are_validated_edited_and_ruled(launch
     stack = start(launch, pods, [{"action": "forbid", "tools": "pods_*", "when": "args.name == 'db'"}])
     moves = [use("pods_delete", name=5), use("pods_delete", name="db"), use("pods_get", name="error"), DELETE]
     thread = stack.ask(*moves)
-    assert "name\nweb-1\nforce\nfalse" in (card := thread.card()).words
+    card = thread.card()
+    assert "name\nweb-1\nforce\nfalse" in card.words
     stack.deploy()
     stack.A.click(card, "Edit")
     assert "too long" in stack.A.submit({"name": "w" * 51})["name"]

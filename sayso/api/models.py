@@ -166,3 +166,4 @@ class Call(BaseModel):
     note: str | None = Field(description="Why it asks again, or why nothing is happening.")
     created_at: datetime
     expires_at: datetime | None
+    ended_at: datetime | None

@@ -72,6 +72,7 @@ def call_view(row: Listed, keys: Keys | None = None) -> models.Call:
         result=call.output,
         note=call.note or (version.why if version else None),
         created_at=call.created_at,
+        ended_at=call.ended_at,
         expires_at=call.deadline or expires_at(version) if version and call.status == "waiting" else None,
     )
 

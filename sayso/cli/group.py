@@ -10,14 +10,19 @@ from sayso.agent.errors import SaysoError
 
 class Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        from dotenv import load_dotenv
-
         try:
-            try:
-                load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
-            except ValueError:
-                raise SaysoError(".env is not UTF-8 text. Save it as UTF-8.") from None
             return super().invoke(ctx)
         except SaysoError as error:
             typer.echo(str(error), err=True)
             raise typer.Exit(1) from None
+
+
+def load_env_file(context: typer.Context) -> None:
+    """The hook and the gateway run in a folder that the gated agent can write to, so they read nothing from it."""
+    from dotenv import load_dotenv
+
+    try:
+        if context.invoked_subcommand not in ("hook", "mcp"):
+            load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+    except ValueError:
+        raise SaysoError(".env is not UTF-8 text. Save it as UTF-8.") from None

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from sayso.cli import audit, calls, remote, rules, tokens
-from sayso.cli.group import Commands
+from sayso.cli import audit, calls, hosts, remote, rules, tokens
+from sayso.cli.group import Commands, load_env_file
 
 app = typer.Typer(
     cls=Commands,
+    callback=load_env_file,
     help="Slack approvals for AI agents.",
     no_args_is_help=True,
     add_completion=False,
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 app.add_typer(calls.app)
 app.add_typer(remote.app)
+app.add_typer(hosts.app)
 app.add_typer(tokens.app, name="token")
 app.add_typer(rules.app, name="rules")
 app.add_typer(audit.app, name="audit")

@@ -26,15 +26,15 @@ def postgres_folder() -> Path:
         others_can_reach = all(folder.stat().st_mode & 0o001 for folder in initdb.parents)
         if initdb.with_name("postgres").exists() and (others_can_reach or not IS_ROOT):
             return initdb.parent
-    return _installed("postgresql=17")
+    return installed("postgresql=17")
 
 
 def redis_program() -> Path:
     found = shutil.which("valkey-server") or shutil.which("redis-server")
-    return Path(found) if found else _installed("valkey-server") / "valkey-server"
+    return Path(found) if found else installed("valkey-server") / "valkey-server"
 
 
-def _installed(package: str) -> Path:
+def installed(package: str) -> Path:
     prefix = cache_folder() / package.replace("=", "-")
     finished = prefix / ".installed"
     with prefix.with_suffix(".lock").open("w") as lock:
