@@ -64,7 +64,7 @@ def explain(error: Exception) -> str:
     """Words for the person whose click or command failed."""
     if isinstance(error, StoreUnavailable):
         log.error("store.unavailable", error=str(error))
-        return "I cannot reach my database, so that was not stored. Please try again in a moment."
+        return "I cannot reach my database, so take it that this was not stored. It is safe to try again."
     if isinstance(error, SaysoError):
         return str(error)
     if isinstance(error, SlackFailure):

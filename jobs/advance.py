@@ -21,7 +21,7 @@ QUEUE_LIFE = timedelta(hours=1)
 _QUEUE_RECHECK = timedelta(seconds=30)
 _MOST_CRASHES = 5
 _MOST_REPEATS = 3
-_AGENT_RETRIES = 5
+_AGENT_RETRIES = 10
 
 
 def advance(shift: Shift) -> None:

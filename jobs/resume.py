@@ -15,7 +15,7 @@ from sayso.jobs.store.records import Call
 from sayso.jobs.store.state import RunState
 from sayso.jobs.toolbox import tool_of
 
-_TOOL_RETRIES = 5
+_TOOL_RETRIES = 20
 
 
 def resume(shift: Shift) -> None:

@@ -54,6 +54,17 @@ async def read_table(ctx: Context) -> str:
 
 
 @agent.tool
+def restart(service: str, ctx: Context) -> str:
+    return note(ctx, "restart", service=service)
+
+
+@agent.before_model
+def review(_run, text):
+    if "for review" in text:
+        raise NeedsApproval("It says so.")
+
+
+@agent.tool
 def half_done() -> None:
     raise NeedsApproval("Go on?")
 

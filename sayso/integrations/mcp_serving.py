@@ -33,8 +33,8 @@ async def _serve(gate: Gate, upstream: McpServer, wait: float, port: int | None)
         await gateway.recover()
         server = gateway.server()
         if port is None:
-            async with stdio_server() as streams:
-                await server.run(*streams, server.create_initialization_options())
+            async with stdio_server() as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
         else:
             signal.signal(signal.SIGTERM, lambda *_: None)  # uvicorn raises it again as it returns, before the drain
             config = uvicorn.Config(

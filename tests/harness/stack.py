@@ -142,9 +142,13 @@ class Stack:
         return "".join(process.log.read_text() for process in self.processes)
 
     def sql(self, statement, *parameters):
-        if self._connection is None or self._connection.closed:
+        if self._connection is None:
             self._connection = psycopg.connect(self.database_url, autocommit=True)
-        cursor = self._connection.execute(statement, parameters or None)
+        try:
+            cursor = self._connection.execute(statement, parameters or None)
+        except psycopg.OperationalError:  # The test restarted Postgres.
+            self._connection = None
+            return self.sql(statement, *parameters)
         return cursor.fetchall() if cursor.description else []
 
     def _script(self, conversation):
