@@ -1,10 +1,11 @@
 """Runs users' functions, each under a timeout, and turns whatever comes back into safe text."""
 
 import asyncio
+import contextvars
 import inspect
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from sayso.agent.durations import spoken
 from sayso.agent.encoding import storable
 from sayso.agent.errors import NeedsApproval, OutcomeUnknown, Refuse, SaysoError
 from sayso.agent.secrets import Secrets
+from sayso.agent.threads import Threads
 
 HELPER_TIMEOUT = 60
 """For previews, states, checks and hooks."""
@@ -37,18 +39,19 @@ class Executor:
 
     def __init__(self, secrets: Secrets) -> None:
         self.secrets = secrets
-        self._lock = threading.Lock()
+        self._lock, self._threads = threading.Lock(), Threads("tool")
 
     def run(self, work: Callable[[], Any], timeout: float = HELPER_TIMEOUT) -> Outcome:
         future: Future[Outcome] = Future()
-        threading.Thread(target=lambda: future.set_result(self._outcome(work)), name="tool", daemon=True).start()
-        if wait([future], timeout).done:
-            return future.result()
-        return Outcome("unknown", f"It did not finish within its timeout of {spoken(timeout)}.", late=future)
+        self._threads.run(lambda: future.set_result(self._outcome(work)))
+        try:
+            return future.result(timeout)
+        except TimeoutError:
+            return Outcome("unknown", f"It did not finish within its timeout of {spoken(timeout)}.", late=future)
 
     def _outcome(self, work: Callable[[], Any]) -> Outcome:
         try:
-            value = work()
+            value = contextvars.Context().run(work)  # Nothing that one call set is left for the thread's next.
             if inspect.isawaitable(value):
                 value, error = asyncio.run_coroutine_threadsafe(_settled(value), self.loop).result()
                 if error:

@@ -3,22 +3,20 @@
 import threading
 import time
 from collections.abc import Callable
-from queue import SimpleQueue
+from functools import partial
 
+from sayso.agent.threads import Threads
 from sayso.jobs.log import describe, log
 
 
 class Pool:
-    """Work is accepted only into a reserved slot, so nothing queues in memory.
-
-    Unlike the standard executor's, these threads do not keep a stopping process alive.
-    """
+    """Work is accepted only into a reserved slot, so nothing queues in memory."""
 
     def __init__(self, name: str, size: int) -> None:
         self._name, self._size = name, size
         self._taken = 0
         self._changed = threading.Condition()
-        self._idle: list[SimpleQueue[Callable[[], object]]] = []
+        self._threads = Threads(name)
 
     @property
     def free(self) -> int:
@@ -36,23 +34,16 @@ class Pool:
             self._changed.notify_all()
 
     def run(self, work: Callable[[], object]) -> None:
-        """Uses a reserved slot, and the thread that ran last, whose caches are warm."""
-        try:
-            inbox = self._idle.pop()
-        except IndexError:
-            inbox = SimpleQueue()
-            threading.Thread(target=self._serve, args=(inbox,), name=self._name, daemon=True).start()
-        inbox.put(work)
+        """Uses a reserved slot."""
+        self._threads.run(partial(self._serve, work))
 
     def drain(self, deadline: float) -> bool:
         with self._changed:
             return self._changed.wait_for(lambda: self._taken == 0, max(0, deadline - time.monotonic()))
 
-    def _serve(self, inbox: SimpleQueue[Callable[[], object]]) -> None:
-        while True:
-            attempt(self._name, inbox.get())
-            self._idle.append(inbox)
-            self.release()
+    def _serve(self, work: Callable[[], object]) -> None:
+        attempt(self._name, work)
+        self.release()
 
 
 def attempt(name: str, work: Callable[[], object]) -> None:

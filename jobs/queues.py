@@ -6,6 +6,7 @@ and retries, which cost 18 round trips a job, are left out. `rq info` still show
 
 import json
 import os
+import re
 import socket
 import threading
 import time
@@ -33,7 +34,7 @@ for i = 4, #ARGV, 2 do
     redis.call('EXPIRE', ARGV[2] .. ARGV[i], 3600)
     if ARGV[1] == '0' or not redis.call('LPOS', KEYS[1], ARGV[i]) then redis.call('RPUSH', KEYS[1], ARGV[i]) end
 end"""
-_TAKE = "local data = redis.call('HGET', KEYS[1], 'data') redis.call('DEL', KEYS[1]) return data"
+_TASK_ID = re.compile(rb"(run|call)_[0-9a-f]{24}")
 
 
 def queue_name(job: str) -> str:
@@ -44,13 +45,37 @@ def function_name(job: str) -> str:
     return f"sayso.jobs.{job}.{job}"
 
 
+class _Line:
+    """Sends commands on kept connections, without the client's layers of retries, checks and callbacks."""
+
+    def __init__(self, client: redis.Redis) -> None:
+        self._pool, self._idle = client.connection_pool, list[Any]()
+
+    def send(self, commands: list[tuple[Any, ...]]) -> list[Any]:
+        """Tries a new connection if a kept one has died. Every command here is safe to repeat."""
+        try:
+            connection, is_new = self._idle.pop(), False
+        except IndexError:
+            connection, is_new = self._pool.connection_class(**self._pool.connection_kwargs), True
+        try:
+            connection.send_packed_command(connection.pack_commands(commands), check_health=False)
+            answers = [connection.read_response() for _ in commands]
+        except redis.RedisError as error:
+            connection.disconnect()
+            if is_new or not isinstance(error, redis.ConnectionError):
+                raise
+            return self.send(commands)
+        self._idle.append(connection)
+        return answers
+
+
 class Queues:
     """Without an address, as in a terminal that has only the database's, everything is left to the sweeper."""
 
     def __init__(self, url: str) -> None:
         self.url = url
         self.redis = redis.Redis.from_url(url or "redis://", socket_timeout=0.5, socket_connect_timeout=0.5)
-        self._enqueue = self.redis.register_script(_ENQUEUE)
+        self._line = _Line(self.redis)
         self._resting_until = 0.0
 
     def enqueue(self, job: str, ids: Sequence[str], *, unless_queued: bool = False) -> None:
@@ -62,7 +87,8 @@ class Queues:
         for task_id in ids:
             args += task_id, json.dumps([function_name(job), None, [task_id], {}])
         try:
-            self._enqueue([Queue.redis_queue_namespace_prefix + name, Queue.redis_queues_keys], args)
+            keys = (Queue.redis_queue_namespace_prefix + name, Queue.redis_queues_keys)
+            self._line.send([("EVAL", _ENQUEUE, len(keys), *keys, *args)])
         except redis.RedisError as error:
             self._resting_until = time.monotonic() + _REST_AFTER_FAILURE
             log.warning("enqueue.failed", job=job, error=type(error).__name__)
@@ -71,7 +97,7 @@ class Queues:
 class ThreadedWorker(SimpleWorker):
     """Pops a job whenever its pool has a free thread, so a hundred runs in flight need one Redis connection.
 
-    Only the id is read from a job. Nothing that a job names is imported or called, so one planted in Redis
+    Only a job's id is read, which is its task's. Nothing that a job names is imported or called, so one planted in Redis
     can do no more than wake a task that Postgres already says is due.
     """
 
@@ -82,7 +108,7 @@ class ThreadedWorker(SimpleWorker):
         )
         self.hostname, self.pid = socket.gethostname(), os.getpid()  # RQ would also need Redis to be up for these.
         self._job, self._function, self._pool = job, function, pool
-        self._take = connection.register_script(_TAKE)
+        self._line, self._to_remove = _Line(connection), list[tuple[Any, ...]]()
         self._registered_at = float("-inf")
 
     def _set_connection(self, connection: Any) -> Any:
@@ -112,29 +138,21 @@ class ThreadedWorker(SimpleWorker):
             self._registered_at = time.monotonic()
 
     def _dispatch_one(self, stop: threading.Event) -> None:
+        """The last job's hash is removed in the same write that waits for the next, off the way to any tool."""
         if not self._pool.reserve(wait=1):
             return
-        task_id = None
+        task_id, key = None, self.queues[0].key
         try:
-            popped: Any = self.connection.blpop([self.queues[0].key], 1)
+            *_, popped = self._line.send([*self._to_remove, ("BLPOP", key, 1)])
+            self._to_remove = [("DEL", Job.redis_job_namespace_prefix.encode() + popped[1])] if popped else []
             if popped and stop.is_set():
-                self.connection.lpush(*popped)
+                self._line.send([("LPUSH", key, popped[1])])
+            elif popped and _TASK_ID.fullmatch(popped[1]):
+                task_id = popped[1].decode()
             elif popped:
-                task_id = self._task_id(self._take([Job.redis_job_namespace_prefix.encode() + popped[1]]))
+                log.warning("job.refused", queue=queue_name(self._job))
         finally:
             if task_id is None:
                 self._pool.release()
             else:
                 self._pool.run(partial(self._function, task_id))
-
-    def _task_id(self, data: Any) -> str | None:
-        if data is None:  # An earlier entry of the queue stood for the same job.
-            return None
-        try:
-            match json.loads(data):
-                case [name, None, [str(task_id)], {}] if name == function_name(self._job):
-                    return task_id
-        except (ValueError, RecursionError):
-            pass
-        log.warning("job.refused", queue=queue_name(self._job))
-        return None

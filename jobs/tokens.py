@@ -24,7 +24,7 @@ def create(runtime: Runtime, actor: str, name: str, **rights: Any) -> str:
 
 def authenticate(runtime: Runtime, secret: str) -> Token | None:
     statement = "SELECT to_json(t)::text FROM sayso_tokens t WHERE hash = %(hash)s"
-    for (row,) in runtime.store.database.read(statement, {"hash": digest_of(secret)}):
+    for (row,) in runtime.store.database.quick_read(statement, {"hash": digest_of(secret)}):
         return token if is_authentic(runtime, token := adapter(Token).validate_json(row)) else None
     return None
 

@@ -14,7 +14,7 @@ from sayso.jobs.store.records import Run
 _CACHE_CHARACTERS = 24_000_000
 _TRIMMED = "[Sayso removed the earlier part of this conversation, which had grown too long for you.]"
 _ROWS = """
-    SELECT number, run_id, kind, api, skip_to, CASE WHEN number > %(known)s THEN items END FROM sayso_transcript
+    SELECT number, run_id, kind, api, CASE WHEN number > %(known)s::bigint THEN items END FROM sayso_transcript
     WHERE thread = %(thread)s AND number >= greatest(
         %(known)s, (SELECT max(skip_to) FROM sayso_transcript WHERE thread = %(thread)s AND skip_to IS NOT NULL)
     ) ORDER BY number"""
@@ -67,13 +67,14 @@ class Transcripts:
 
     def _extend(self, known: Transcript, thread: str, api: str) -> Transcript | None:
         """None if the thread was trimmed, pruned or restored since."""
-        found = self._database.read(_ROWS, {"thread": thread, "known": known.last[0]})
-        notes = [items for _, _, kind, _, _, items in found if kind == "trim" and items]
+        stored = self._database.quick_read(_ROWS, {"thread": thread, "known": known.last[0]})
+        found = [(int(number), *(text and text.decode() for text in rest)) for number, *rest in stored]
+        notes = [items for _, _, kind, _, items in found if kind == "trim" and items]
         if known.text and (notes or not found or tuple(found[0][:2]) != known.last):
             return None
-        new = [row for row in found if row[5] and row[2] != "trim"]
+        new = [row for row in found if row[4] and row[2] != "trim"]
         opening = [known.text] if known.text else notes[-1:]
-        pieces = [items if dialect in (None, api) else translate(items, api) for _, _, _, dialect, _, items in new]
+        pieces = [items if dialect in (None, api) else translate(items, api) for _, _, _, dialect, items in new]
         starts = accumulate(map(len, pieces), initial=sum(map(len, opening)))
         rows = (_Row(row[0], row[1], row[2], start) for row, start in zip(new, starts, strict=False))
         last = (found[-1][0], found[-1][1]) if found else known.last

@@ -1,5 +1,6 @@
 """The worker process, and the one loop that its jobs run."""
 
+import gc
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -36,6 +37,7 @@ class Worker:
             worker = ThreadedWorker(self._runtime.queues.url, job, self.work, pool)
             dispatchers.append(threading.Thread(target=worker.serve, args=(self.stop,), daemon=True))
             dispatchers[-1].start()
+        gc.freeze()  # A full collection would otherwise walk every imported module, in the middle of some click.
         log.info("worker.ready", agents=list(self._runtime.agents))
         self.stop.wait()
         deadline = time.monotonic() + _DRAIN
@@ -49,7 +51,7 @@ class Worker:
         with ExitStack() as stack, suppress(LeaseLost, NotFound):
             handle = RunHandle.open(self._runtime, task_id)
             task = handle.state.tasks.get(task_id)
-            if task is None or is_leased(task, handle.state.now):
+            if task is None or is_leased(task, self._runtime.store.now()):
                 return
             lease = self._runtime.leases.open(task.run_id)
             stack.callback(self._runtime.leases.close, lease)

@@ -1,20 +1,20 @@
 """The web process: Slack over HTTP or Socket Mode, and the API."""
 
 import asyncio
+import gc
 import threading
 import time
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
-from slack_bolt import App, BoltRequest
+from slack_bolt import App, BoltResponse
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sayso.api import people
@@ -22,45 +22,49 @@ from sayso.api.app import build_api
 from sayso.api.routing import read_body
 from sayso.assembly import Assembly
 from sayso.bot.app import build_app
+from sayso.bot.express import Express
 from sayso.jobs.log import log
-from sayso.jobs.pool import repeat
+from sayso.jobs.pool import Pool, repeat
 from sayso.jobs.sweep import start_background
 
 SLACK_PATH = "/slack/events"
 _LISTENER_THREADS = 64
 _DRAIN = 10
+_ACKNOWLEDGED = Response()
 
 
 class SlackDoor:
     """Takes Slack's requests ahead of FastAPI's routing and middleware, which a click does not need."""
 
-    def __init__(self, bolt: App, rest: ASGIApp) -> None:
-        self._bolt, self._rest = bolt, rest
-        self._threads = ThreadPoolExecutor(_LISTENER_THREADS, "listener")
+    def __init__(self, express: Express, rest: ASGIApp) -> None:
+        self._express, self._rest = express, rest
+        self._listeners = Pool("listener", _LISTENER_THREADS)
+        self._room = asyncio.Semaphore(_LISTENER_THREADS // 2)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] != SLACK_PATH or scope["method"] != "POST":
             await self._rest(scope, receive, send)
             return
-        request = Request(scope, receive)
         try:
-            body = await read_body(request)
+            answer = await self._dispatch(await read_body(Request(scope, receive)), scope["headers"])
         except HTTPException as error:
-            await PlainTextResponse(error.detail, error.status_code)(scope, receive, send)
-            return
-        headers = dict(request.headers)
-        response = await asyncio.get_running_loop().run_in_executor(self._threads, self._dispatch, body, headers)
-        await response(scope, receive, send)
+            answer = BoltResponse(status=error.status_code, body=error.detail)
+        if answer is None:
+            await _ACKNOWLEDGED(scope, receive, send)
+        else:
+            await Response(answer.body, answer.status, answer.first_headers_without_set_cookie())(scope, receive, send)
 
-    def _dispatch(self, body: bytes, headers: dict[str, str]) -> Response:
-        if not headers.get("x-slack-request-timestamp", "").isdecimal():
-            return PlainTextResponse("The request is not signed.", 401)
-        try:
-            request = BoltRequest(body=body.decode(), headers=dict(headers))
-        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-            return PlainTextResponse("The body is not a Slack payload.", 400)
-        answer = self._bolt.dispatch(request)
-        return Response(answer.body, answer.status, answer.first_headers_without_set_cookie())
+    async def _dispatch(self, body: bytes, raw_headers: list[tuple[bytes, bytes]]) -> BoltResponse | None:
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in raw_headers}
+        loop = asyncio.get_running_loop()
+        answered: asyncio.Future[BoltResponse | None] = loop.create_future()
+        async with self._room:
+            if not self._listeners.reserve():
+                return BoltResponse(status=503)
+            self._listeners.run(
+                lambda: loop.call_soon_threadsafe(answered.set_result, self._express.dispatch(body, headers))
+            )
+            return await answered
 
 
 def serve(assembly: Assembly) -> None:
@@ -73,6 +77,7 @@ def serve(assembly: Assembly) -> None:
         assembly.send_webhooks(stop)
         repeat("token_refresh", people.REFRESH_INTERVAL, partial(people.refresh_all, assembly.desk), stop)
         socket = _connect_socket(bolt, settings.slack_app_token) if settings.slack_app_token else None
+        gc.freeze()
         log.info("web.ready", host=settings.host, port=settings.port, socket_mode=socket is not None)
         yield
         stop.set()
@@ -82,7 +87,9 @@ def serve(assembly: Assembly) -> None:
             pool.drain(time.monotonic() + _DRAIN / 2)
 
     api = build_api(assembly.desk, settings.allowed_origins, lifespan)
-    app: ASGIApp = SlackDoor(bolt, api) if settings.slack_signing_secret else api
+    app: ASGIApp = api
+    if settings.slack_signing_secret:
+        app = SlackDoor(Express(assembly.desk, bolt, settings.slack_signing_secret), api)
     uvicorn.run(
         app,
         host=settings.host,
@@ -97,8 +104,8 @@ def serve(assembly: Assembly) -> None:
 
 
 def _connect_socket(bolt: App, app_token: str) -> SocketModeHandler:
-    """Keeps trying in the background. Once connected, the SDK reconnects by itself."""
-    handler = SocketModeHandler(bolt, app_token, concurrency=_LISTENER_THREADS)
+    """Keeps trying in the background. Once connected, the SDK reconnects after four missed pings."""
+    handler = SocketModeHandler(bolt, app_token, concurrency=_LISTENER_THREADS, ping_interval=2)
     connected = threading.Event()
 
     def connect() -> None:

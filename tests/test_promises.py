@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from datetime import timedelta
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -31,7 +32,7 @@ from tests.harness.cast import GUEST, OPS, A, B, R, X
 
 AMOUNTS = st.sampled_from([1, 2, 500])
 WHICH = st.integers(0, 3)
-TABLES = ("runs", "transcript", "grants", "freezes")
+TABLES = ("runs", "calls", "versions", "tasks", "transcript", "grants", "freezes")
 
 
 class Crash(BaseException):
@@ -171,7 +172,7 @@ class Promises(RuleBasedStateMachine):
         )
         assert sorted(text for _, text, _ in rows) == sorted(self.requests), "a request was lost or doubled"
         for call, text, status in rows:
-            assert status == "finished", "a run was stranded"
+            assert status == "finished", f"a run was stranded: {status}"
             assert "unknown" in self.told[text] or self.told[text].endswith("paid") == (call in ran), (
                 "the model was misled"
             )
@@ -215,6 +216,7 @@ def explore(new_database):
             settings=settings(phases=[Phase.generate], report_multiple_bugs=False, **limits),
         )
 
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     with Sandbox(cast.workspace(), None, rate_limits=False) as sandbox, closing(Database(new_database())) as database:
         yield run
 

@@ -10,8 +10,11 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from sayso.agent.errors import SaysoError
+from sayso.jobs.store.lane import Lane, Row
 
 T = TypeVar("T")
+_POOLED, _IN_LANE = 4, 6
+_TIMEOUTS: dict[str, Any] = {"connect_timeout": 2, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
 
 
 class StoreUnavailable(SaysoError):
@@ -19,22 +22,36 @@ class StoreUnavailable(SaysoError):
 
 
 class Database:
-    def __init__(self, url: str, connections: int = 10) -> None:
+    def __init__(self, url: str) -> None:
         self.engine = sa.create_engine(
             sa.make_url(url).set(drivername="postgresql+psycopg"),
             isolation_level="AUTOCOMMIT",
             skip_autocommit_rollback=True,
-            pool_size=connections,
+            pool_size=_POOLED,
             max_overflow=0,
             pool_timeout=10,
             pool_use_lifo=True,
             hide_parameters=True,
-            connect_args={"connect_timeout": 2, "tcp_user_timeout": 10_000, "keepalives_idle": 10},
+            connect_args=_TIMEOUTS | {"prepare_threshold": None},
         )
-        sa.event.listen(self.engine, "connect", _prepare_unless_pooled)
+        options = self.engine.dialect.create_connect_args(self.engine.url)[1]
+        self._lane = Lane(_TIMEOUTS | {name: options[name] for name in options if name != "context"}, _IN_LANE)
 
     def close(self) -> None:
         self.engine.dispose()
+        self._lane.close()
+
+    def quick_write(self, statement: str, parameters: Mapping[str, Any]) -> list[Row]:
+        try:
+            return self._lane.run(statement, parameters)
+        except psycopg.OperationalError as error:
+            raise _unavailable(error) from None
+
+    def quick_read(self, statement: str, parameters: Mapping[str, Any]) -> list[Any]:
+        try:
+            return self.quick_write(statement, parameters)
+        except StoreUnavailable:
+            return self.quick_write(statement, parameters)
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
@@ -42,8 +59,7 @@ class Database:
             with self.engine.connect() as connection:
                 yield connection
         except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
-            raise StoreUnavailable(f"Postgres is not available ({cause}).") from None
+            raise _unavailable(error) from None
 
     @contextmanager
     def transaction(self, isolation: str = "READ COMMITTED") -> Iterator[sa.Connection]:
@@ -93,7 +109,6 @@ def _adapter(record: Any) -> TypeAdapter[Any]:
     return TypeAdapter(record)
 
 
-def _prepare_unless_pooled(connection: psycopg.Connection[Any], _record: object) -> None:
-    """Prepared statements halve Postgres's work but break behind PgBouncer, which reports a process id of its own."""
-    direct = connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,)
-    connection.prepare_threshold = 1 if direct else None
+def _unavailable(error: Exception) -> StoreUnavailable:
+    cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+    return StoreUnavailable(f"Postgres is not available ({cause}).")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import psycopg
 import sqlalchemy as sa
 from pydantic_core import to_json
 
@@ -34,7 +35,7 @@ class Store:
             return None
         statement = statements.LOAD_RUN_OF_CALL if run_or_call_id.startswith("call_") else statements.LOAD_RUN
         asked_at = datetime.now(UTC)
-        if not (rows := self.database.read(statement, {"id": run_or_call_id})):
+        if not (rows := self.database.quick_read(statement, {"id": run_or_call_id})):
             return None
         answered_at = datetime.now(UTC)
         state = adapter(RunState).validate_json(rows[0][0])
@@ -46,19 +47,25 @@ class Store:
         statement, parameters = _save_statement(before, after)
         try:
             if not after.appended.statements:
-                rows = self.database.write(statement, parameters)
+                rows = self.database.quick_write(statement, parameters)
             else:
                 with self.database.transaction() as connection:
-                    rows = execute(connection, statement, parameters)
+                    texts = {
+                        name: value.decode() if isinstance(value, bytes) else value
+                        for name, value in parameters.items()
+                    }
+                    rows = execute(connection, statement, texts)
                     others = (connection.execute(other).first() for other in after.appended.statements)
                     if not rows or not all(others):
                         connection.rollback()
                         return None
-        except sa.exc.IntegrityError as error:
-            if "sayso_one_active_run_per_thread" in str(error.orig):
+        except (sa.exc.IntegrityError, psycopg.IntegrityError) as error:
+            if "sayso_one_active_run_per_thread" in str(error):
                 return None
             raise
-        return Saved(rows[0][0]) if rows else None
+        if not rows:
+            return None
+        return Saved(queued.decode() if isinstance(queued := rows[0][0], bytes) else queued)
 
     def run_with_key(self, key: str) -> Run | None:
         return next(iter(self._runs("key = %(key)s", key=key)), None)
@@ -101,14 +108,15 @@ class Store:
                     SELECT id FROM sayso_calls WHERE thread = %(thread)s AND edited_likeness = %(likeness)s OFFSET 0
                 ) AS alike
             )"""
-        rows = self.database.read(statement, {"thread": thread, "likeness": likeness})
+        rows = self.database.quick_read(statement, {"thread": thread, "likeness": likeness})
         return adapter(Call).validate_json(rows[0][0]) if rows else None
 
     def due(self, job: Job, overdue_by: float, limit: int) -> list[str]:
         statement = """
             SELECT id FROM sayso_tasks WHERE job = %(job)s AND due_at < now() - make_interval(secs => %(overdue_by)s)
             ORDER BY due_at LIMIT %(limit)s"""
-        return [row[0] for row in self.database.read(statement, {"job": job, "overdue_by": overdue_by, "limit": limit})]
+        rows = self.database.quick_read(statement, {"job": job, "overdue_by": overdue_by, "limit": limit})
+        return [row[0].decode() for row in rows]
 
     def renew(self, leases: Mapping[str, str], duration: timedelta) -> None:
         """Takes the run of each lease. A locked row is skipped, since whoever holds it is writing that task."""
@@ -143,14 +151,21 @@ def _save_statement(before: RunState | None, after: RunState) -> tuple[str, dict
     deleted = {tables.outbox: old.outbox.keys() - after.outbox, tables.tasks: old.tasks.keys() - after.tasks}
     written = {table: rows for table, rows in written.items() if rows}
     deleted = {table: keys for table, keys in deleted.items() if keys}
-    parameters: dict[str, Any] = {table.name: to_json(rows).decode() for table, rows in written.items()}
+    parameters: dict[str, Any] = {
+        table.name: to_json([_present(row) for row in rows]) for table, rows in written.items()
+    }
     parameters |= {f"gone_{table.name}": ",".join(keys) for table, keys in deleted.items()}
     parameters |= {"thread": run.thread, "requester": run.requester, "id": run.id, "revision": run.revision}
     parameters["freezes"] = ",".join(freeze.id for freeze in old.freezes)
     run.revision += 1
     patch = {name: value for name, value in vars(run).items() if not before or value != getattr(before.run, name)}
-    parameters["run"] = to_json(patch).decode()
+    parameters["run"] = to_json(patch)
     return statements.save(before is None, tuple(written), tuple(deleted)), parameters
+
+
+def _present(row: Any) -> dict[str, Any]:
+    """What is left out is stored as null."""
+    return {name: value for name, value in vars(row).items() if value is not None and name != "content"}
 
 
 def _changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Any]:

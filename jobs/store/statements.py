@@ -74,7 +74,7 @@ def _update_run() -> str:
     columns = _columns(tables.runs, keys=False)
     return f"""
         UPDATE sayso_runs SET ({columns}) = (SELECT {columns} FROM json_populate_record(sayso_runs, %(run)s::json))
-        WHERE id = %(id)s AND revision = %(revision)s
+        WHERE id = %(id)s::text AND revision = %(revision)s
         AND array_to_string(ARRAY(SELECT id FROM sayso_freezes ORDER BY id), ',') = %(freezes)s"""
 
 

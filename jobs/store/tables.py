@@ -1,4 +1,7 @@
-"""The schema. Columns follow the record classes; keys and indexes are stated here."""
+"""The schema. Columns follow the record classes; keys and indexes are stated here.
+
+There are no foreign keys: one statement writes a run with the rows under it, and one removes them.
+"""
 
 import types
 from dataclasses import fields
@@ -39,14 +42,6 @@ def _index(name: str, *columns: str, where: str | None = None, **options: Any) -
     return sa.Index(f"sayso_{name}", *columns, postgresql_where=sa.text(where) if where else None, **options)
 
 
-def _under_run() -> sa.ForeignKeyConstraint:
-    return sa.ForeignKeyConstraint(["run_id"], ["sayso_runs.id"], ondelete="CASCADE")
-
-
-def _under_call() -> sa.ForeignKeyConstraint:
-    return sa.ForeignKeyConstraint(["call_id"], ["sayso_calls.id"], ondelete="CASCADE")
-
-
 runs = _table(
     "runs",
     records.Run,
@@ -62,7 +57,6 @@ calls = _table(
     "calls",
     records.Call,
     sa.PrimaryKeyConstraint("id"),
-    _under_run(),
     _index("calls_of_run", "run_id"),
     _index("like_calls", "thread", "likeness"),
     _index("like_edited_calls", "thread", "edited_likeness", where="edited_likeness IS NOT NULL"),
@@ -76,13 +70,12 @@ calls = _table(
     _index("calls_by_requester", "requester", "id"),
     _index("waiting_calls_by_requester", "requester", "id", where="status = 'waiting'"),
 )
-versions = _table("versions", records.Version, sa.PrimaryKeyConstraint("call_id", "number"), _under_call())
-decisions = _table("decisions", records.Decision, sa.PrimaryKeyConstraint("call_id", "id"), _under_call())
+versions = _table("versions", records.Version, sa.PrimaryKeyConstraint("call_id", "number"))
+decisions = _table("decisions", records.Decision, sa.PrimaryKeyConstraint("call_id", "id"))
 events = _table(
     "events",
     records.Event,
     sa.PrimaryKeyConstraint("run_id", "number"),
-    _under_run(),
     _index("events_by_time", "created_at", postgresql_using="brin"),
 )
 transcript = _table(
@@ -92,12 +85,11 @@ transcript = _table(
     sa.PrimaryKeyConstraint("thread", "number"),
     _index("trims", "thread", "skip_to", where="skip_to IS NOT NULL"),
 )
-outbox = _table("outbox", records.Letter, sa.PrimaryKeyConstraint("run_id", "id"), _under_run())
+outbox = _table("outbox", records.Letter, sa.PrimaryKeyConstraint("run_id", "id"))
 tasks = _table(
     "tasks",
     records.Task,
     sa.PrimaryKeyConstraint("run_id", "id"),
-    _under_run(),
     _index("due_tasks", "job", "due_at"),
 )
 grants = _table(
@@ -115,6 +107,5 @@ webhooks = _table(
     "webhooks",
     records.Webhook,
     sa.PrimaryKeyConstraint("run_id", "number", "endpoint"),
-    _under_run(),
     _index("due_webhooks", "endpoint", "due_at", where="due_at IS NOT NULL"),
 )

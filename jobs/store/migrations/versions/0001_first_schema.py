@@ -6,6 +6,88 @@ revision = "0001"
 down_revision = None
 
 _SCHEMA = """
+CREATE TABLE sayso_calls (
+    id text COLLATE "C" NOT NULL,
+    run_id text COLLATE "C" NOT NULL,
+    thread text COLLATE "C" NOT NULL,
+    requester text COLLATE "C" NOT NULL,
+    turn integer NOT NULL,
+    position integer NOT NULL,
+    provider_id text COLLATE "C" NOT NULL,
+    tool text COLLATE "C" NOT NULL,
+    likeness text COLLATE "C" NOT NULL,
+    edited_likeness text COLLATE "C",
+    kind text COLLATE "C" NOT NULL,
+    token_id text COLLATE "C",
+    declaration text COLLATE "C",
+    read_only boolean NOT NULL,
+    status text COLLATE "C" NOT NULL,
+    version integer NOT NULL,
+    explanation text COLLATE "C" NOT NULL,
+    output text COLLATE "C",
+    note text COLLATE "C",
+    preparing boolean NOT NULL,
+    card_channel text COLLATE "C",
+    audience text COLLATE "C",
+    cards json NOT NULL,
+    parked_at timestamptz,
+    deadline timestamptz,
+    event text COLLATE "C",
+    payload text COLLATE "C",
+    event_at timestamptz,
+    follow_up text COLLATE "C",
+    reminders integer NOT NULL,
+    escalated boolean NOT NULL,
+    attempts integer NOT NULL,
+    retry_at timestamptz,
+    created_at timestamptz NOT NULL,
+    started_at timestamptz,
+    ended_at timestamptz,
+    PRIMARY KEY (id)
+);
+CREATE INDEX sayso_calls_by_event ON sayso_calls (event) WHERE status = 'waiting' AND event IS NOT NULL;
+CREATE INDEX sayso_calls_by_requester ON sayso_calls (requester, id);
+CREATE INDEX sayso_calls_by_token ON sayso_calls (token_id, id) WHERE token_id IS NOT NULL;
+CREATE INDEX sayso_calls_by_token_and_status ON sayso_calls (token_id, status, id) WHERE token_id IS NOT NULL;
+CREATE INDEX sayso_calls_of_run ON sayso_calls (run_id);
+CREATE INDEX sayso_cards_by_audience ON sayso_calls (audience, id) WHERE audience IS NOT NULL;
+CREATE INDEX sayso_client_calls ON sayso_calls (tool, status, id) WHERE kind = 'client';
+CREATE INDEX sayso_like_calls ON sayso_calls (thread, likeness);
+CREATE INDEX sayso_like_edited_calls ON sayso_calls (thread, edited_likeness) WHERE edited_likeness IS NOT NULL;
+CREATE INDEX sayso_open_calls ON sayso_calls (status, id) WHERE status IN ('waiting', 'approved', 'running', 'unknown');
+CREATE INDEX sayso_waiting_calls ON sayso_calls (audience, id) WHERE status = 'waiting';
+CREATE INDEX sayso_waiting_calls_by_requester ON sayso_calls (requester, id) WHERE status = 'waiting';
+
+CREATE TABLE sayso_decisions (
+    id text COLLATE "C" NOT NULL,
+    call_id text COLLATE "C" NOT NULL,
+    digest text COLLATE "C" NOT NULL,
+    verdict text COLLATE "C" NOT NULL,
+    person text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    via json NOT NULL,
+    requester text COLLATE "C" NOT NULL,
+    text text COLLATE "C" NOT NULL,
+    carries boolean NOT NULL,
+    created_at timestamptz NOT NULL,
+    seal text COLLATE "C" NOT NULL,
+    PRIMARY KEY (call_id, id)
+);
+
+CREATE TABLE sayso_events (
+    run_id text COLLATE "C" NOT NULL,
+    number integer NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    call_id text COLLATE "C",
+    tool text COLLATE "C",
+    actor text COLLATE "C",
+    data text COLLATE "C" NOT NULL,
+    created_at timestamptz NOT NULL,
+    seal text COLLATE "C" NOT NULL,
+    PRIMARY KEY (run_id, number)
+);
+CREATE INDEX sayso_events_by_time ON sayso_events USING brin (created_at);
+
 CREATE TABLE sayso_freezes (
     id text COLLATE "C" NOT NULL,
     agent text COLLATE "C" NOT NULL,
@@ -37,6 +119,25 @@ CREATE TABLE sayso_grants (
     PRIMARY KEY (id)
 );
 CREATE INDEX sayso_grants_by_holder ON sayso_grants (requester, tool, expires_at);
+
+CREATE TABLE sayso_outbox (
+    id text COLLATE "C" NOT NULL,
+    run_id text COLLATE "C" NOT NULL,
+    position integer NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    call_id text COLLATE "C",
+    channel text COLLATE "C",
+    thread_ts text COLLATE "C",
+    text text COLLATE "C" NOT NULL,
+    mentions json NOT NULL,
+    edition integer NOT NULL,
+    parts_sent integer NOT NULL,
+    uncertain boolean NOT NULL,
+    attempts integer NOT NULL,
+    created_at timestamptz NOT NULL,
+    due_at timestamptz NOT NULL,
+    PRIMARY KEY (run_id, id)
+);
 
 CREATE TABLE sayso_runs (
     id text COLLATE "C" NOT NULL,
@@ -93,6 +194,16 @@ CREATE TABLE sayso_signals (
 );
 CREATE INDEX sayso_signals_by_name ON sayso_signals (name, created_at);
 
+CREATE TABLE sayso_tasks (
+    id text COLLATE "C" NOT NULL,
+    run_id text COLLATE "C" NOT NULL,
+    job text COLLATE "C" NOT NULL,
+    due_at timestamptz NOT NULL,
+    lease text COLLATE "C",
+    PRIMARY KEY (run_id, id)
+);
+CREATE INDEX sayso_due_tasks ON sayso_tasks (job, due_at);
+
 CREATE TABLE sayso_tokens (
     id text COLLATE "C" NOT NULL,
     name text COLLATE "C" NOT NULL,
@@ -123,133 +234,6 @@ CREATE TABLE sayso_transcript (
 );
 CREATE INDEX sayso_trims ON sayso_transcript (thread, skip_to) WHERE skip_to IS NOT NULL;
 
-CREATE TABLE sayso_calls (
-    id text COLLATE "C" NOT NULL,
-    run_id text COLLATE "C" NOT NULL,
-    thread text COLLATE "C" NOT NULL,
-    requester text COLLATE "C" NOT NULL,
-    turn integer NOT NULL,
-    position integer NOT NULL,
-    provider_id text COLLATE "C" NOT NULL,
-    tool text COLLATE "C" NOT NULL,
-    likeness text COLLATE "C" NOT NULL,
-    edited_likeness text COLLATE "C",
-    kind text COLLATE "C" NOT NULL,
-    token_id text COLLATE "C",
-    declaration text COLLATE "C",
-    read_only boolean NOT NULL,
-    status text COLLATE "C" NOT NULL,
-    version integer NOT NULL,
-    explanation text COLLATE "C" NOT NULL,
-    output text COLLATE "C",
-    note text COLLATE "C",
-    preparing boolean NOT NULL,
-    card_channel text COLLATE "C",
-    audience text COLLATE "C",
-    cards json NOT NULL,
-    parked_at timestamptz,
-    deadline timestamptz,
-    event text COLLATE "C",
-    payload text COLLATE "C",
-    event_at timestamptz,
-    follow_up text COLLATE "C",
-    reminders integer NOT NULL,
-    escalated boolean NOT NULL,
-    attempts integer NOT NULL,
-    retry_at timestamptz,
-    created_at timestamptz NOT NULL,
-    started_at timestamptz,
-    ended_at timestamptz,
-    PRIMARY KEY (id),
-    FOREIGN KEY(run_id) REFERENCES sayso_runs (id) ON DELETE CASCADE
-);
-CREATE INDEX sayso_calls_by_event ON sayso_calls (event) WHERE status = 'waiting' AND event IS NOT NULL;
-CREATE INDEX sayso_calls_by_requester ON sayso_calls (requester, id);
-CREATE INDEX sayso_calls_by_token ON sayso_calls (token_id, id) WHERE token_id IS NOT NULL;
-CREATE INDEX sayso_calls_by_token_and_status ON sayso_calls (token_id, status, id) WHERE token_id IS NOT NULL;
-CREATE INDEX sayso_calls_of_run ON sayso_calls (run_id);
-CREATE INDEX sayso_cards_by_audience ON sayso_calls (audience, id) WHERE audience IS NOT NULL;
-CREATE INDEX sayso_client_calls ON sayso_calls (tool, status, id) WHERE kind = 'client';
-CREATE INDEX sayso_like_calls ON sayso_calls (thread, likeness);
-CREATE INDEX sayso_like_edited_calls ON sayso_calls (thread, edited_likeness) WHERE edited_likeness IS NOT NULL;
-CREATE INDEX sayso_open_calls ON sayso_calls (status, id) WHERE status IN ('waiting', 'approved', 'running', 'unknown');
-CREATE INDEX sayso_waiting_calls ON sayso_calls (audience, id) WHERE status = 'waiting';
-CREATE INDEX sayso_waiting_calls_by_requester ON sayso_calls (requester, id) WHERE status = 'waiting';
-
-CREATE TABLE sayso_events (
-    run_id text COLLATE "C" NOT NULL,
-    number integer NOT NULL,
-    kind text COLLATE "C" NOT NULL,
-    call_id text COLLATE "C",
-    tool text COLLATE "C",
-    actor text COLLATE "C",
-    data text COLLATE "C" NOT NULL,
-    created_at timestamptz NOT NULL,
-    seal text COLLATE "C" NOT NULL,
-    PRIMARY KEY (run_id, number),
-    FOREIGN KEY(run_id) REFERENCES sayso_runs (id) ON DELETE CASCADE
-);
-CREATE INDEX sayso_events_by_time ON sayso_events USING brin (created_at);
-
-CREATE TABLE sayso_outbox (
-    id text COLLATE "C" NOT NULL,
-    run_id text COLLATE "C" NOT NULL,
-    position integer NOT NULL,
-    kind text COLLATE "C" NOT NULL,
-    call_id text COLLATE "C",
-    channel text COLLATE "C",
-    thread_ts text COLLATE "C",
-    text text COLLATE "C" NOT NULL,
-    mentions json NOT NULL,
-    edition integer NOT NULL,
-    parts_sent integer NOT NULL,
-    uncertain boolean NOT NULL,
-    attempts integer NOT NULL,
-    created_at timestamptz NOT NULL,
-    due_at timestamptz NOT NULL,
-    PRIMARY KEY (run_id, id),
-    FOREIGN KEY(run_id) REFERENCES sayso_runs (id) ON DELETE CASCADE
-);
-
-CREATE TABLE sayso_tasks (
-    id text COLLATE "C" NOT NULL,
-    run_id text COLLATE "C" NOT NULL,
-    job text COLLATE "C" NOT NULL,
-    due_at timestamptz NOT NULL,
-    lease text COLLATE "C",
-    PRIMARY KEY (run_id, id),
-    FOREIGN KEY(run_id) REFERENCES sayso_runs (id) ON DELETE CASCADE
-);
-CREATE INDEX sayso_due_tasks ON sayso_tasks (job, due_at);
-
-CREATE TABLE sayso_webhooks (
-    run_id text COLLATE "C" NOT NULL,
-    number integer NOT NULL,
-    endpoint text COLLATE "C" NOT NULL,
-    due_at timestamptz,
-    attempts json NOT NULL,
-    PRIMARY KEY (run_id, number, endpoint),
-    FOREIGN KEY(run_id) REFERENCES sayso_runs (id) ON DELETE CASCADE
-);
-CREATE INDEX sayso_due_webhooks ON sayso_webhooks (endpoint, due_at) WHERE due_at IS NOT NULL;
-
-CREATE TABLE sayso_decisions (
-    id text COLLATE "C" NOT NULL,
-    call_id text COLLATE "C" NOT NULL,
-    digest text COLLATE "C" NOT NULL,
-    verdict text COLLATE "C" NOT NULL,
-    person text COLLATE "C" NOT NULL,
-    name text COLLATE "C" NOT NULL,
-    via json NOT NULL,
-    requester text COLLATE "C" NOT NULL,
-    text text COLLATE "C" NOT NULL,
-    carries boolean NOT NULL,
-    created_at timestamptz NOT NULL,
-    seal text COLLATE "C" NOT NULL,
-    PRIMARY KEY (call_id, id),
-    FOREIGN KEY(call_id) REFERENCES sayso_calls (id) ON DELETE CASCADE
-);
-
 CREATE TABLE sayso_versions (
     call_id text COLLATE "C" NOT NULL,
     number integer NOT NULL,
@@ -264,9 +248,18 @@ CREATE TABLE sayso_versions (
     why text COLLATE "C",
     created_at timestamptz NOT NULL,
     seal text COLLATE "C" NOT NULL,
-    PRIMARY KEY (call_id, number),
-    FOREIGN KEY(call_id) REFERENCES sayso_calls (id) ON DELETE CASCADE
+    PRIMARY KEY (call_id, number)
 );
+
+CREATE TABLE sayso_webhooks (
+    run_id text COLLATE "C" NOT NULL,
+    number integer NOT NULL,
+    endpoint text COLLATE "C" NOT NULL,
+    due_at timestamptz,
+    attempts json NOT NULL,
+    PRIMARY KEY (run_id, number, endpoint)
+);
+CREATE INDEX sayso_due_webhooks ON sayso_webhooks (endpoint, due_at) WHERE due_at IS NOT NULL;
 """
 
 
