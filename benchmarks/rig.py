@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import os
 import secrets
+import subprocess
 import sys
 import tempfile
 import time
@@ -48,6 +49,12 @@ def cpu_ms(pids):
             with suppress(OSError):
                 total += time.clock_gettime(clock.value)
     return total * 1000
+
+
+def timed(action, *args, **options):
+    started = time.perf_counter()
+    action(*args, **options)
+    return (time.perf_counter() - started) * 1000
 
 
 def instant_model(conversation):
@@ -131,7 +138,7 @@ class Contestant:
         return self.posted(request, lambda one: "Approve" in one.buttons)
 
     def started(self):
-        return {service: float(moment) for service, moment in map(str.split, self.ledger.read_text().splitlines())}
+        return {service: float(moment) for service, moment, _ in map(str.split, self.ledger.read_text().splitlines())}
 
     def cycle(self, thread_ts=None, padding=""):
         """Mention, model, card, click, tool, card update, model, reply."""
@@ -150,6 +157,22 @@ class Contestant:
         time.sleep(SETTLE)
         own, postgres, redis = (max(0, cpu_ms(pids) - was) for pids, was in zip(groups, before, strict=True))
         return Cycle(own, (self.started()[service] - clicked) * 1000, postgres, redis)
+
+    def token(self, *options):
+        return self.cli("token", "create", "bench", *options).strip()
+
+    def cli(self, *argv, **options):
+        options = {"stdout": subprocess.PIPE, "text": True} | options
+        return subprocess.run(
+            [sys.executable, "-m", "sayso", *argv], env=self.env, cwd=ROOT, check=True, **options
+        ).stdout
+
+    def process(self, number):
+        return psutil.Process(self.pids[number])
+
+    def stop(self):
+        for child in self.children:
+            child.kill()
 
     @property
     def pids(self):

@@ -3,6 +3,7 @@
 import codecs
 import json
 from collections.abc import Mapping
+from typing import Any
 
 from slack_bolt import App, BoltRequest, BoltResponse
 from slack_sdk.signature import SignatureVerifier
@@ -43,7 +44,7 @@ class Express:
         return None
 
 
-def _parsed(body: bytes) -> object:
+def _parsed(body: bytes) -> Any:
     """A click carries its whole card, and urllib takes a step in Python for each escape in it."""
     try:
         if body.startswith(b"payload=") and b"&" not in body and b"\\" not in body:

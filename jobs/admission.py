@@ -41,12 +41,16 @@ class Admission:
     why: str | None = None
     ending: tuple[CallStatus, str] | None = None
     is_repeat: bool = False
+    is_first: bool = False
+    """Nothing has been said in its thread before its request, so it cannot repeat anything."""
 
 
-def admit(shift: Shift, agent: Agent, proposed: ProposedCall) -> Admission:
+def admit(shift: Shift, agent: Agent, proposed: ProposedCall, *, is_first: bool) -> Admission:
     runtime, run = shift.runtime, shift.state.run
     tools = offered(agent, run)
-    admission = Admission(provider_id=proposed.provider_id, name=proposed.tool, tool=tools.get(proposed.tool))
+    admission = Admission(
+        provider_id=proposed.provider_id, name=proposed.tool, tool=tools.get(proposed.tool), is_first=is_first
+    )
 
     def make_plan() -> Plan:
         if admission.tool is None:
@@ -97,7 +101,8 @@ def _weigh(runtime: Runtime, agent: Agent, run: Run, admission: Admission, tool:
     plan, terms, why = admission.plan, admission.terms, admission.plan.why
     if terms is None and tool.read_only:
         return admission
-    earlier = runtime.store.latest_like(run.memory or run.thread, likeness(plan.tool, plan.args))
+    memory = run.memory or run.thread
+    earlier = None if admission.is_first else runtime.store.latest_like(memory, likeness(plan.tool, plan.args))
     if earlier and earlier.follow_up == "overrun":
         raise CallRefused("The same call overran its timeout and is still running, so it is not offered again.")
     if earlier and earlier.status in ("denied", "expired", "cancelled") and not earlier.parked_at:

@@ -16,6 +16,7 @@ from sayso.jobs.shift import Shift
 from sayso.jobs.store.records import Run
 from sayso.jobs.store.state import RunState
 from sayso.jobs.toolbox import offered
+from sayso.jobs.transcripts import Transcript
 
 QUEUE_LIFE = timedelta(hours=1)
 _QUEUE_RECHECK = timedelta(seconds=30)
@@ -76,10 +77,10 @@ def _take_turn(shift: Shift, agent: Agent) -> None:
     elif run.turn >= agent.max_steps:
         _fail(shift, f"I stopped at the limit of {agent.max_steps} steps. Mention me again to carry on.")
     else:
-        turn = _ask_model(shift, agent, run)
+        turn, transcript = _ask_model(shift, agent, run)
         if len(turn.calls) > limits.CALLS_PER_TURN:
             raise ModelError(f"The model made {len(turn.calls)} calls at once; the limit is {limits.CALLS_PER_TURN}.")
-        admissions = [admit(shift, agent, call) for call in turn.calls]
+        admissions = [admit(shift, agent, call, is_first=transcript.is_new and not run.memory) for call in turn.calls]
         words = review.reply(shift, agent, turn.text, is_final=not admissions)
         shift.finish(partial(_store_turn, shift, agent, turn, admissions, words))
 
@@ -100,14 +101,13 @@ def _setup(shift: Shift, agent: Agent) -> dict[str, str]:
     return setup | {"api": agent.api or shift.models.default_api, "denial": run.denial or setup["denial"]}
 
 
-def _ask_model(shift: Shift, agent: Agent, run: Run) -> Turn:
+def _ask_model(shift: Shift, agent: Agent, run: Run) -> tuple[Turn, Transcript]:
     settings = {"api": str(run.api), "model": str(run.model), "instructions": run.instructions or ""}
     while True:
         transcript = shift.runtime.transcripts.read(run.thread, settings["api"])
         try:
-            return propose(
-                shift.models.send, agent, offered(agent, run).values(), transcript=transcript.text, **settings
-            )
+            tools = offered(agent, run).values()
+            return propose(shift.models.send, agent, tools, transcript=transcript.text, **settings), transcript
         except ContextOverflow:
             shift.keep(partial(_trim, *transcript.trim(run)))
 

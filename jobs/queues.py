@@ -97,8 +97,8 @@ class Queues:
 class ThreadedWorker(SimpleWorker):
     """Pops a job whenever its pool has a free thread, so a hundred runs in flight need one Redis connection.
 
-    Only a job's id is read, which is its task's. Nothing that a job names is imported or called, so one planted in Redis
-    can do no more than wake a task that Postgres already says is due.
+    Only a job's id is read, which is its task's. Nothing that a job names is imported or called, so one planted
+    in Redis can do no more than wake a task that Postgres already holds.
     """
 
     def __init__(self, url: str, job: str, function: Callable[[str], None], pool: Pool) -> None:

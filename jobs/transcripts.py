@@ -34,6 +34,11 @@ class Transcript:
     rows: tuple[_Row, ...] = ()
     last: tuple[int, str] = (0, "")
 
+    @property
+    def is_new(self) -> bool:
+        """It holds one request, with no note of a trim before it."""
+        return len(self.rows) == 1 and self.rows[0].start == 0
+
     def trim(self, run: Run) -> tuple[str, int]:
         """A note for the model, and the row to go on from: about half-way, and never between a call and its result."""
         cuts = [row for row in self.rows[1:] if row.kind == "user" or (row.kind == "model" and row.run_id == run.id)]
@@ -68,7 +73,7 @@ class Transcripts:
     def _extend(self, known: Transcript, thread: str, api: str) -> Transcript | None:
         """None if the thread was trimmed, pruned or restored since."""
         stored = self._database.quick_read(_ROWS, {"thread": thread, "known": known.last[0]})
-        found = [(int(number), *(text and text.decode() for text in rest)) for number, *rest in stored]
+        found: list[Any] = [(int(number), *(text and text.decode() for text in rest)) for number, *rest in stored]
         notes = [items for _, _, kind, _, items in found if kind == "trim" and items]
         if known.text and (notes or not found or tuple(found[0][:2]) != known.last):
             return None

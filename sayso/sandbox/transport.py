@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from urllib.parse import urlencode
 
-import httpx2
+import urllib3
 from slack_sdk.signature import SignatureVerifier
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import ServerConnection, serve
@@ -25,7 +25,7 @@ class NotAcknowledged(Exception):
 class Transport:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._http = httpx2.Client(timeout=ACK_DEADLINE, trust_env=False, limits=httpx2.Limits(max_connections=None))
+        self._http = urllib3.PoolManager(maxsize=200, timeout=ACK_DEADLINE, retries=False)
         self._acks: dict[str, Future[Json]] = {}
         self.sockets: list[ServerConnection] = []
         self._server = serve(self._hold, "127.0.0.1", 0, max_size=None, close_timeout=0.2)
@@ -34,7 +34,7 @@ class Transport:
 
     def close(self) -> None:
         self._server.shutdown()
-        self._http.close()
+        self._http.clear()
 
     def send(self, kind: str, payload: Json, retry: int = 0) -> Json:
         """`kind` is events_api, interactive or slash_commands. Returns the body of the acknowledgement."""
@@ -51,10 +51,12 @@ class Transport:
             **({"x-slack-retry-num": str(retry), "x-slack-retry-reason": "http_timeout"} if retry else {}),
         }
         try:
-            response = self._http.post(self._workspace.events_url, content=body, headers=headers).raise_for_status()
-        except httpx2.HTTPError as error:
+            response = self._http.urlopen("POST", self._workspace.events_url, body=body, headers=headers)
+        except urllib3.exceptions.HTTPError as error:
             raise NotAcknowledged(repr(error)) from None
-        return dict(response.json()) if response.content else {}
+        if response.status != 200:
+            raise NotAcknowledged(f"HTTP {response.status}")
+        return dict(response.json()) if response.data else {}
 
     def _over_socket(self, kind: str, payload: Json, retry: int) -> Json:
         ack = self._acks[envelope_id := secrets.token_hex(8)] = Future()
