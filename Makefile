@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo test lint browser-test bench
+.PHONY: demo test lint full-test bench
 
 demo: .venv/.core
 	$(BIN)/sayso demo
@@ -10,17 +10,20 @@ demo: .venv/.core
 test: .venv/.dev
 	$(BIN)/pytest -n 4
 
-browser-test: .venv/.dev
-	$(BIN)/pytest -m browser
+# Also needs Chromium, Node, git and PgBouncer.
+full-test: .venv/.ecosystem
+	cd tests/node && npm install --no-audit --no-fund --loglevel error
+	cd examples/typescript && npm install --no-audit --no-fund --loglevel error
+	$(BIN)/pytest -n 3 -m 'browser or ecosystem or slow'
 
-lint: .venv/.dev
+lint: .venv/.ecosystem
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.dev
-	$(BIN)/python -m benchmarks.cycle
+bench: .venv/.ecosystem
+	$(BIN)/python -m benchmarks.compare
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -30,6 +33,6 @@ $(BIN)/uv:
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable '.[dev]'
+.venv/.dev .venv/.ecosystem: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[$*]'
 	touch $@

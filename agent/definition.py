@@ -269,3 +269,8 @@ class Agent:
     def all_approvers(self) -> tuple[str, ...]:
         """Everyone whom the agent or one of its rules names as an approver."""
         return as_tuple((*self.approvers, *(name for rule in self.asks for name in as_tuple(rule.approvers))))
+
+    @property
+    def everyone_named(self) -> tuple[str, ...]:
+        others = (name for rule in self.asks for name in (*as_tuple(rule.escalate_to), *as_tuple(rule.break_glass)))
+        return as_tuple((*self.all_approvers, *others, *(name for name in self.requesters if name != EVERYONE)))

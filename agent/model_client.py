@@ -47,9 +47,11 @@ class ModelClient:
         on_openai = base_url is None or f".{urlsplit(base_url).hostname}".endswith(".api.openai.com")
         self.default_api: Api = "responses" if on_openai else "chat"
 
-    def check(self) -> None:
-        """Raises ModelError unless the server answers and takes the key."""
-        self._request(lambda: self._client.with_options(max_retries=0).get("/models", cast_to=httpx2.Response))
+    def models(self) -> set[str]:
+        listing = self._request(
+            lambda: self._client.with_options(max_retries=0).get("/models", cast_to=httpx2.Response)
+        )
+        return {model["id"] for model in listing.get("data") or ()}
 
     def send(self, path: str, body: bytes) -> Any:
         """Posts bytes, since the typed methods would parse and re-encode the whole transcript."""

@@ -24,6 +24,13 @@ class CallInfo:
     """The final arguments as JSON values, exactly as the card shows them."""
     requester: str
 
+    @cached_property
+    def _for_cel(self) -> Any:
+        """Converted once, however many rules read it."""
+        import cel
+
+        return cel.Context({"tool": self.tool, "args": self.args, "requester": self.requester})
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -44,7 +51,7 @@ class Rule:
         if self.when is None:
             return True
         if isinstance(self.when, str):
-            result = self._program.execute({"tool": call.tool, "args": call.args, "requester": call.requester})
+            result = self._program.execute(call._for_cel)
             if not isinstance(result, bool):
                 raise TypeError("the expression gave neither true nor false")
             return result

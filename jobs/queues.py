@@ -78,6 +78,12 @@ class Queues:
         self._line = _Line(self.redis)
         self._resting_until = 0.0
 
+    def workers(self) -> int:
+        """How many processes have lately said that they take resumes. Raises redis's errors."""
+        queue = Queue(queue_name("resume"), connection=self.redis)
+        beats = (worker.last_heartbeat for worker in SimpleWorker.all(queue=queue, serializer=JSONSerializer))
+        return sum(beat is not None and time.time() - beat.timestamp() < 2 * _HEARTBEAT for beat in beats)
+
     def enqueue(self, job: str, ids: Sequence[str], *, unless_queued: bool = False) -> None:
         """Never raises: the sweeper enqueues whatever is still due."""
         if not ids or not self.url or time.monotonic() < self._resting_until:

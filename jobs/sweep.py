@@ -29,12 +29,13 @@ def sweep_mail(runtime: Runtime) -> None:
             runtime.couriers.run(partial(_collect, runtime, task_id.removeprefix("mail_")))
 
 
-def start_background(runtime: Runtime, stop: threading.Event, *, jobs: bool) -> None:
-    # The heartbeat outlives `stop`, since work that is draining still holds leases.
-    repeat("heartbeat", leases.HEARTBEAT, runtime.leases.renew, threading.Event())
+def start_background(runtime: Runtime, stop: threading.Event, *, jobs: bool) -> threading.Event:
+    """Returns what stops the heartbeat, which must outlive `stop`, since work that is draining still holds leases."""
+    repeat("heartbeat", leases.HEARTBEAT, runtime.leases.renew, drained := threading.Event())
     repeat("mail_sweep", _MAIL_INTERVAL, partial(sweep_mail, runtime), stop)
     if jobs:
         repeat("job_sweep", _JOB_INTERVAL, partial(sweep_jobs, runtime), stop)
+    return drained
 
 
 def _collect(runtime: Runtime, run_id: str) -> None:

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 from sayso.agent.dialects import items_text, user_message
 from sayso.agent.errors import ContextOverflow

@@ -1,6 +1,5 @@
 """The worker process, and the one loop that its jobs run."""
 
-import gc
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -18,32 +17,50 @@ from sayso.jobs.store.records import Task
 from sayso.jobs.sweep import start_background
 
 _DRAIN = 23.0
+_REPLY_SPACING = 0.008
+
+
+class _Staggered:
+    """Spaces out replies that arrive together. A hundred threads awake at once would keep a resume from the GIL."""
+
+    def __init__(self, models: Models) -> None:
+        self._models, self.default_api = models, models.default_api
+        self._lock, self._next_turn = threading.Lock(), 0.0
+
+    def send(self, path: str, body: bytes) -> object:
+        reply = self._models.send(path, body)
+        with self._lock:
+            wait = max(0, self._next_turn - (now := time.monotonic()))
+            self._next_turn = now + wait + _REPLY_SPACING
+        if wait:
+            time.sleep(wait)
+        return reply
 
 
 class Worker:
     """Resumes have threads of their own, so an approved call never queues behind runs that wait on a model."""
 
     def __init__(self, runtime: Runtime, models: Models, threads: int) -> None:
-        self._runtime, self._models = runtime, models
+        self._runtime, self._models = runtime, _Staggered(models)
         self._pools = {"advance": Pool("advance", threads), "resume": Pool("resume", threads)}
         self._resumes_at_model = Pool("resume", threads // 2)
         self.stop = threading.Event()
 
     def serve(self) -> None:
         """Returns once `stop` is set and the work in hand is done, or has had its time."""
-        start_background(self._runtime, self.stop, jobs=True)
+        heartbeat_stop = start_background(self._runtime, self.stop, jobs=True)
         dispatchers = []
         for job, pool in self._pools.items():
             worker = ThreadedWorker(self._runtime.queues.url, job, self.work, pool)
             dispatchers.append(threading.Thread(target=worker.serve, args=(self.stop,), daemon=True))
             dispatchers[-1].start()
-        gc.freeze()  # A full collection would otherwise walk every imported module, in the middle of some click.
         log.info("worker.ready", agents=list(self._runtime.agents))
         self.stop.wait()
         deadline = time.monotonic() + _DRAIN
         for dispatcher in dispatchers:
             dispatcher.join(2)
         drained = [pool.drain(deadline) for pool in (*self._pools.values(), self._runtime.couriers)]
+        heartbeat_stop.set()
         log.info("worker.stopped", drained=all(drained))
 
     def work(self, task_id: str) -> None:

@@ -54,7 +54,7 @@ class Assembly:
 def assemble(*needed: str) -> Assembly:
     """Raises one SetupError with everything that is wrong with the settings, the agents and the database."""
     settings, faults = read_settings(*needed)
-    _configure_logs(settings)
+    configure_logs(settings.sayso_log_level)
     agents: dict[str, Agent] = {}
     try:
         agents = load_agents(settings.sayso_app) if settings.sayso_app and "sayso_app" in needed else {}
@@ -113,10 +113,10 @@ def _check_slack(directory: Directory) -> None:
         raise SetupError([f"SLACK_BOT_TOKEN: {error}"]) from None
 
 
-def _configure_logs(settings: Settings) -> None:
+def configure_logs(level: str) -> None:
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
     structlog.configure(
         processors=[structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso"), renderer],
-        wrapper_class=structlog.make_filtering_bound_logger(getattr(logging, settings.sayso_log_level.upper())),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        wrapper_class=structlog.make_filtering_bound_logger(getattr(logging, level.upper())),
+        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )

@@ -58,8 +58,9 @@ def test_the_wheel_holds_every_source_file(tmp_path):
     source.mkdir()
     for name in ("agent", "bot", "jobs", "sayso"):
         shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-    expected = {str(path.relative_to(source)) for path in source.rglob("*") if path.is_file()}
-    for name in ("pyproject.toml", "README.md"):
+    links = {f"sayso/{name}" for name in ("agent", "bot", "jobs")}
+    expected = {str(path.relative_to(source)) for path in source.rglob("*") if not path.is_dir()} - links
+    for name in ("pyproject.toml", "README.md", "LICENSE", "manifest.yml", "Procfile"):
         shutil.copy(ROOT / name, source)
     subprocess.run([BIN / "uv", "build", "--quiet", "--wheel", "--python", sys.executable], cwd=source, check=True)
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:

@@ -26,7 +26,7 @@ class Listed:
 
 def audiences(database: Database, *, waiting: bool) -> list[str]:
     """Steps from one distinct value in the index to the next."""
-    condition = "status = 'waiting'" if waiting else "audience IS NOT NULL"
+    condition = "status = 'waiting'" if waiting else "audience IS NOT NULL AND status <> 'waiting'"
     statement = f"""
         WITH RECURSIVE found(key) AS (
             SELECT min(audience) FROM sayso_calls WHERE {condition}

@@ -66,7 +66,7 @@ calls = _table(
     _index("calls_by_event", "event", where="status = 'waiting' AND event IS NOT NULL"),
     _index("waiting_calls", "audience", "id", where="status = 'waiting'"),
     _index("open_calls", "status", "id", where="status IN ('waiting', 'approved', 'running', 'unknown')"),
-    _index("cards_by_audience", "audience", "id", where="audience IS NOT NULL"),
+    _index("decided_calls", "audience", "id", where="audience IS NOT NULL AND status <> 'waiting'"),
     _index("calls_by_requester", "requester", "id"),
     _index("waiting_calls_by_requester", "requester", "id", where="status = 'waiting'"),
 )

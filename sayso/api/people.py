@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sayso.agent.people import as_tuple, is_user
+from sayso.agent.people import is_user
 from sayso.bot.desk import Desk
 from sayso.bot.directory import SlackUnreachable
 from sayso.jobs import tokens
@@ -28,9 +28,7 @@ class Remembered:
 
 def look_up(desk: Desk, user_id: str, *, fresh: bool = False) -> tuple[Person, tuple[str, ...]]:
     """The person, and which of the agents' groups they are in."""
-    names = [name for agent in desk.runtime.agents.values() for name in agent.all_approvers]
-    rules = (rule for agent in desk.runtime.agents.values() for rule in agent.asks)
-    names += (name for rule in rules for name in (*as_tuple(rule.escalate_to), *as_tuple(rule.break_glass)))
+    names = (name for agent in desk.runtime.agents.values() for name in agent.everyone_named)
     person = desk.directory.person(user_id, fresh=fresh)
     return person, person.among(name for name in dict.fromkeys(names) if not is_user(name))
 

@@ -1,5 +1,6 @@
 """What all commands share: the `.env` file, and errors as one message."""
 
+import os
 from typing import Any
 
 import typer
@@ -22,7 +23,8 @@ def load_env_file(context: typer.Context) -> None:
     from dotenv import load_dotenv
 
     try:
-        if context.invoked_subcommand not in ("hook", "mcp"):
+        # In a container the file may be another user's, with its settings already in the environment.
+        if context.invoked_subcommand not in ("hook", "mcp") and os.access(".env", os.R_OK):
             load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
     except ValueError:
         raise SaysoError(".env is not UTF-8 text. Save it as UTF-8.") from None

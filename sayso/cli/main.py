@@ -1,12 +1,13 @@
 """The entry point, and the commands that run Sayso."""
 
+import gc
 import json
 import signal
 from typing import Annotated
 
 import typer
 
-from sayso.cli import audit, calls, hosts, remote, rules, tokens
+from sayso.cli import audit, calls, hosts, operations, remote, rules, tokens
 from sayso.cli.group import Commands, load_env_file
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(operations.app)
 app.add_typer(calls.app)
 app.add_typer(remote.app)
 app.add_typer(hosts.app)
@@ -66,6 +68,7 @@ def worker() -> None:
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: process.stop.set())
     assembly.send_webhooks(process.stop)
+    gc.freeze()  # A full collection would otherwise walk every imported module, in the middle of some click.
     process.serve()
 
 

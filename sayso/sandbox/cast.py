@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from sayso.agent.definition import DIRECT_MESSAGES, EVERYONE, Agent
-from sayso.agent.people import as_tuple, is_user
+from sayso.agent.definition import DIRECT_MESSAGES, Agent
+from sayso.agent.people import is_user
 from sayso.sandbox.workspace import BOT_USER, Channel, Group, User, Workspace
 
 REQUESTER, APPROVER, SECOND_APPROVER, BYSTANDER, GUEST = (
@@ -21,10 +21,9 @@ def cast_for(agents: Iterable[Agent]) -> Workspace:
     names: list[str] = []
     channels: list[str | None] = []
     for agent in agents:
-        names += (*agent.all_approvers, *agent.requesters)
-        names += (name for rule in agent.asks for name in (*as_tuple(rule.escalate_to), *as_tuple(rule.break_glass)))
+        names += agent.everyone_named
         channels += (*(agent.channels or [CHANNEL]), agent.channel, *(rule.channel for rule in agent.asks))
-    named = [name for name in dict.fromkeys(names) if name != EVERYONE]
+    named = list(dict.fromkeys(names))
     team = [REQUESTER, APPROVER, SECOND_APPROVER]
     groups = [
         Group(name if name[0] == "S" else f"S0GROUP{number}", name.removeprefix("@"), team.copy())

@@ -7,6 +7,8 @@ import secrets
 from contextlib import ExitStack
 
 import psycopg
+from slack_sdk.models.blocks import Block
+from slack_sdk.models.views import View
 
 from sayso.client import Client
 from sayso.local.process import accepts, free_port
@@ -18,6 +20,14 @@ from tests.harness.thread import Plan, Thread, is_card
 from tests.harness.waiting import until
 
 _UNEXPECTED = re.compile(r'"event": "(listener|advance|resume|courier|errand|delivery|api|webhook)\.failed"|Traceback')
+
+
+def check_with_the_sdk(sent):
+    """slack_sdk's models were written by others, so every payload of every test is put through them."""
+    if view := sent.get("view"):
+        View(**view).to_dict()
+    for block in (view or sent).get("blocks", ()):
+        assert Block.parse(block).to_dict()["type"] == block["type"]
 
 
 class Stack:
@@ -58,6 +68,8 @@ class Stack:
             self._connection.close()
         self._exit.close()
         print(self.logs[-6000:])
+        for _, sent in self.slack_calls:
+            check_with_the_sdk(sent)
         assert self.errors_expected or not _UNEXPECTED.search(self.logs)
 
     def spawn(self, *argv, env=None, **options):
