@@ -47,7 +47,7 @@ class SlackClient(WebClient):
             name: int(value) if isinstance(value, bool) else value for name, value in form.items() if value is not None
         }
         kind = "application/json;charset=utf-8" if fields else "application/x-www-form-urlencoded"
-        headers = {"Authorization": f"Bearer {form.pop('token', self.token)}", "Content-Type": kind}
+        headers = {"Authorization": req_args["headers"]["Authorization"], "Content-Type": kind}
         response = self._post(api_url, encode(fields) if fields else urlencode(form), headers)
         try:
             data = json.loads(response.data) if response.status == HTTPStatus.OK else None

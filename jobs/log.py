@@ -4,13 +4,12 @@ import traceback
 
 import structlog
 
-from sayso.agent.errors import SaysoError
-
 log = structlog.get_logger("sayso")
+_SAFE_TO_QUOTE = ("StoreUnavailable", "LookupFailed", "SlackUnreachable", "SlackFailure", "KeyMissing")
 
 
 def describe(error: BaseException) -> dict[str, object]:
     frames = traceback.extract_tb(error.__traceback__)[-6:]
-    if isinstance(error, SaysoError) and type(error).__name__ in ("StoreUnavailable", "LookupFailed", "KeyMissing"):
+    if type(error).__name__ in _SAFE_TO_QUOTE:
         return {"error": str(error)}
     return {"error": type(error).__name__, "at": [f"{frame.filename}:{frame.lineno}" for frame in frames]}

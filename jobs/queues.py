@@ -139,6 +139,7 @@ class ThreadedWorker(SimpleWorker):
             if not self.connection.hexists(self.key, "birth"):
                 self.connection.delete(self.key)
                 self.register_birth()  # type: ignore[no-untyped-call]
+                self.connection.sadd(Queue.redis_queues_keys, self.queues[0].key)
             self.set_state("idle" if self._pool.free else "busy")
             self.heartbeat()
             self._registered_at = time.monotonic()

@@ -179,10 +179,10 @@ def _people(decisions: list[Decision], *verdicts: str) -> list[str]:
 
 
 def _buttons(state: RunState, call: Call, version: Version, whole: bool) -> Iterator[Block]:
-    value, terms = reference(version), version.terms
+    value, terms, is_held = reference(version), version.terms, call.status == "approved" and call.note
     yield from (button(_SETTLE[verdict], verdict, value) for verdict in settlement.options(state, call))
     if call.waits_for != "approval" or terms is None:
-        yield from [button("Stop run", "stop", call.id)] if call.waits_for else []
+        yield from [button("Stop run", "stop", call.id)] if call.waits_for or is_held else []
         return
     if not call.preparing:
         if whole and "approve" in terms.decisions:

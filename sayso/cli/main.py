@@ -3,6 +3,7 @@
 import gc
 import json
 import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -69,6 +70,7 @@ def worker() -> None:
         signal.signal(stop_signal, lambda *_: process.stop.set())
     assembly.send_webhooks(process.stop)
     gc.freeze()  # A full collection would otherwise walk every imported module, in the middle of some click.
+    sys.setswitchinterval(0.001)  # A resume then waits less for threads that are busy with replies.
     process.serve()
 
 
