@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -80,11 +80,19 @@ def _faults(argv: Sequence[str], properties: Mapping[str, Any]) -> Iterator[str]
     used = [name for word in argv for name in _names(word)]
     if _names(argv[0]):
         yield "the program, first in `argv`, cannot be a parameter"
-    scripts = [script for flag, script in pairwise(argv) if re.fullmatch(r"-\w*c", flag)]
-    if any(Path(word).name in _SHELLS for word in argv) and any(map(_names, scripts)):
+    if any(map(_names, _up_to_the_script(argv))):
         yield 'a parameter cannot be part of a shell script; pass it after the script, and read it as "$1"'
     yield from (f"`argv` holds {{{name}}}, which is not a parameter" for name in used if name not in properties)
     yield from (f"the parameter `{name}` is not in `argv`" for name in properties if name not in used)
+
+
+def _up_to_the_script(argv: Sequence[str]) -> Iterator[str]:
+    """The words from a shell's `-c` to its script, which is the first after it that is not an option."""
+    from_shell = dropwhile(lambda word: Path(word).name not in _SHELLS, argv)
+    for previous, word in pairwise(dropwhile(lambda word: not re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word), from_shell)):
+        yield word
+        if not word.startswith(("-", "+")) and not re.fullmatch(r"[-+]\w*[oO]", previous):
+            return
 
 
 def _names(word: str) -> list[str]:

@@ -59,7 +59,8 @@ def _rule_faults(agent: Agent, rules: tuple[Rule, ...]) -> Iterator[str]:
         faults = list(rule.faults())
         for pattern in as_tuple(rule.tools) if agent.tools and not agent.unconnected else ():
             if not any(map(Rule(tools=pattern).covers, agent.tools)):
-                faults.append(f"`tools` holds {pattern!r}, which matches no tool")
+                advice = "; for an outside call's name, use `when`, or an agent without tools"
+                faults.append(f"`tools` holds {pattern!r}, which matches no tool{advice}")
         if isinstance(rule, Ask) and not faults:
             terms = rule.terms("", agent.approvers, agent.self_approval)
             named = terms.approvers_after(terms.expires)

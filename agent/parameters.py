@@ -79,7 +79,7 @@ class TypedParameters:
     def _dump(self, values: BaseModel) -> Args:
         options: dict[str, Any] = {"by_alias": True, "round_trip": True, "warnings": False}
         try:
-            args: Args = _sort_sets(values.model_dump(mode="json", **options), values.model_dump(**options))
+            args: Args = sort_sets(values.model_dump(mode="json", **options), values.model_dump(**options))
         except (ValueError, TypeError) as error:
             raise InvalidArguments({"": f"the arguments have no JSON form ({error})"}) from None
         encode_arguments(args)
@@ -124,12 +124,12 @@ def _field(parameter: inspect.Parameter, hint: Any) -> Any:
     return Annotated[hint | None if default is None else hint, alias], default
 
 
-def _sort_sets(as_json: Any, as_python: Any) -> Any:
+def sort_sets(as_json: Any, as_python: Any) -> Any:
     """A set's order differs between processes, and the digested bytes must not."""
     if isinstance(as_python, set | frozenset) and isinstance(as_json, list):
         return sorted(as_json, key=encode)
     if isinstance(as_json, dict) and isinstance(as_python, dict) and len(as_json) == len(as_python):
-        return dict(zip(as_json, map(_sort_sets, as_json.values(), as_python.values()), strict=True))
+        return dict(zip(as_json, map(sort_sets, as_json.values(), as_python.values()), strict=True))
     if isinstance(as_json, list) and isinstance(as_python, list | tuple) and len(as_json) == len(as_python):
-        return list(map(_sort_sets, as_json, as_python))
+        return list(map(sort_sets, as_json, as_python))
     return as_json

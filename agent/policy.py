@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sayso.agent.definition import Agent
-from sayso.agent.rules import Ask, CallInfo, Forbid, Rule
+from sayso.agent.rules import Allow, Ask, CallInfo, Forbid, Rule
 from sayso.agent.terms import Terms
 from sayso.agent.tool import Tool
 
@@ -37,7 +37,8 @@ def judge(agent: Agent, tool: Tool | None, call: CallInfo) -> Ruling:
             terms = rule.terms(label, agent.approvers, agent.self_approval)
             return Ruling(label, _as_offered(terms, tool), passed_over=passed_over)
         else:
-            return Ruling(label, refusal=rule.reason if isinstance(rule, Forbid) else None, passed_over=passed_over)
+            reason = None if isinstance(rule, Allow) else getattr(rule, "reason", None) or Forbid.reason
+            return Ruling(label, refusal=reason, passed_over=passed_over)
     if tool and not tool.asks_by_default:
         return Ruling("read_only" if tool.kind in ("function", "event") else tool.kind, passed_over=passed_over)
     return Ruling(Terms.rule, default_terms(agent, tool), passed_over=passed_over)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import SchemaSerializer, core_schema, to_jsonable_python
 
 from sayso.agent import limits
 from sayso.agent.context import Context
@@ -13,9 +13,12 @@ from sayso.agent.encoding import Args, encode_sorted, storable
 from sayso.agent.errors import CallRefused
 from sayso.agent.execute import Executor
 from sayso.agent.hooks import screen_arguments
+from sayso.agent.parameters import sort_sets
 from sayso.agent.policy import Ruling, default_terms, judge
 from sayso.agent.rules import CallInfo
 from sayso.agent.tool import Tool
+
+_ANY = SchemaSerializer(core_schema.any_schema())
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,8 @@ def read_state(tool: Tool, args: Args, context: Context, executor: Executor) -> 
     outcome = executor.run(partial(function, tool.parameters.rebuild(args), context))
     if outcome.status != "succeeded":
         raise CallRefused(f"The tool's state could not be read. {outcome.text}")
-    value = sorted(outcome.value, key=repr) if isinstance(outcome.value, set | frozenset) else outcome.value
     try:
-        return executor.secrets.scrub(encode_sorted(to_jsonable_python(value)))
+        value = sort_sets(to_jsonable_python(outcome.value), _ANY.to_python(outcome.value))
+        return executor.secrets.scrub(encode_sorted(value))
     except ValueError as error:
         raise CallRefused(f"The tool's state has no JSON form ({type(error).__name__}).") from None

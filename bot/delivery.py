@@ -26,7 +26,7 @@ _BAD_PAYLOAD = ("invalid_blocks", "msg_blocks_too_long", "msg_too_long", "block_
 _OUT_OF_REACH = (
     *("not_in_channel", "channel_not_found", "is_archived", "restricted_action", "cannot_reply_to_message"),
     *("messages_tab_disabled", "cannot_dm_bot", "user_not_found", "user_disabled", "thread_not_found"),
-    *("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive"),
+    *("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive", "ekm_access_denied"),
 )
 
 
@@ -70,7 +70,7 @@ class Delivery:
         places = [call.card_channel, agent.channel if agent else None, APPROVERS_DIRECTLY]
         problem = "nobody to send it to"
         for place in dict.fromkeys(places if call.status in ("waiting", "unknown") else places[:1]):
-            if place is None:
+            if place is None or (call.is_unreleased_reply and place == state.run.channel):
                 continue
             for channel in [place] if place != APPROVERS_DIRECTLY else self._approvers(state, call):
                 if not any(channel in (posted.channel, posted.recipient) for posted in cards):

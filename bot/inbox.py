@@ -30,8 +30,7 @@ class Inbox:
     def sees_call(self, call: Call, run_channel: str | None) -> bool:
         if call.requester == self._person.id or (call.audience and self.sees(Audience.parse(call.audience))):
             return True
-        is_unreleased_reply = not call.requester
-        return run_channel is not None and not is_unreleased_reply and self.sees_channel(run_channel)
+        return run_channel is not None and not call.is_unreleased_reply and self.sees_channel(run_channel)
 
     def page(
         self,

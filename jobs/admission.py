@@ -24,6 +24,7 @@ from sayso.jobs.store.state import RunState
 from sayso.jobs.toolbox import offered
 
 _EXPLANATION_CHARACTERS = 600
+_DOUBTS = {"failed": "failed earlier", "unknown": "had an unknown outcome earlier", "running": "is still running"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,26 +102,18 @@ def _weigh(runtime: Runtime, agent: Agent, run: Run, admission: Admission, tool:
     plan, terms, why = admission.plan, admission.terms, admission.plan.why
     if terms is None and tool.read_only:
         return admission
-    memory = run.memory or run.thread
-    earlier = None if admission.is_first else runtime.store.latest_like(memory, likeness(plan.tool, plan.args))
-    if earlier and earlier.follow_up == "overrun":
+    content = likeness(plan.tool, plan.args)
+    alike = [] if admission.is_first else runtime.store.latest_like(run.memory or run.thread, content)
+    earlier, started = (alike[0], alike[-1]) if alike else (None, None)
+    if started and started.follow_up == "overrun":
         raise CallRefused("The same call overran its timeout and is still running, so it is not offered again.")
-    if earlier and earlier.status in ("denied", "expired", "cancelled") and not earlier.parked_at:
-        state = runtime.store.load(earlier.id)
-        if (
-            state
-            and (state.run.root or state.run.id) == (run.root or run.id)
-            and state.asked(earlier)
-            and admission.provider_id
-        ):
-            said = "It expired before it was decided." if earlier.status == "expired" else earlier.output
-            text = f"This call was already turned down in this run, so nobody was asked again. {said}"
-            ending: CallStatus = "denied" if earlier.status == "denied" else "refused"
-            return replace(admission, plan=None, ending=(ending, text), is_repeat=True)
-    elif earlier and earlier.status in ("failed", "unknown") and tool.asks_by_default:
-        why = why or f"The same call {'failed' if earlier.status == 'failed' else 'had an unknown outcome'} earlier."
-        terms = terms or default_terms(agent, tool)
-    elif earlier and earlier.version > 1 and earlier.likeness == likeness(plan.tool, plan.args):
+    if earlier and admission.provider_id and (ending := _turned_down(runtime, run, earlier)):
+        return replace(admission, plan=None, ending=ending, is_repeat=True)
+    # One token's outside calls may come from many conversations at once, so there a running twin is no sign.
+    is_twin = started is not None and started.status == "running" and run.origin == "outside"
+    if started and started.status in _DOUBTS and tool.asks_by_default and not is_twin:
+        why, terms = why or f"The same call {_DOUBTS[started.status]}.", terms or default_terms(agent, tool)
+    elif earlier and earlier.version > 1 and earlier.likeness == content:
         why = why or _overruled(runtime, earlier)
     if terms is None:
         return admission
@@ -128,6 +121,17 @@ def _weigh(runtime: Runtime, agent: Agent, run: Run, admission: Admission, tool:
         return replace(admission, grant_id=grant.id)
     require_approvers(runtime, terms, run.requester)
     return replace(admission, terms=terms, why=why)
+
+
+def _turned_down(runtime: Runtime, run: Run, earlier: Call) -> tuple[CallStatus, str] | None:
+    if earlier.status not in ("denied", "expired", "cancelled") or earlier.parked_at:
+        return None
+    state = runtime.store.load(earlier.id)
+    if state is None or (state.run.root or state.run.id) != (run.root or run.id) or not state.asked(earlier):
+        return None
+    said = "It expired before it was decided." if earlier.status == "expired" else earlier.output
+    text = f"This call was already turned down in this run, so nobody was asked again. {said}"
+    return "denied" if earlier.status == "denied" else "refused", text
 
 
 def require_approvers(runtime: Runtime, terms: Terms, requester: str) -> None:

@@ -123,12 +123,12 @@ def _store_turn(
     if state.ended:
         return
     run, admissions = state.run, [words.review] if words.review else admissions
-    run.turn, run.turn_open, run.attempts = run.turn + 1, bool(admissions), 0
+    run.turn, run.turn_open, run.attempts, run.bounces = run.turn + 1, bool(admissions), 0, 0
     state.transcribe("model", turn.items, run.api)
     for position, admission in enumerate(admissions):
         enter(state, shift.runtime.keys, agent, admission, position, words.text)
     if words.advice:
-        review.tell_withheld(state, words.advice)
+        transitions.tell_withheld(state, words.advice)
     elif not admissions:
         ending = "\n\n(The model's reply was cut off.)" if turn.cut_off else ""
         transitions.end_run(state, "finished", (words.text or "The model ended without a reply.") + ending)
@@ -161,7 +161,7 @@ def _leave_queue(shift: Shift) -> None:
 
 def _wait_for_agent(state: RunState) -> None:
     """During a rolling deploy, another worker may have the agent."""
-    state.run.attempts += 1
+    state.run.bounces += 1
     state.run.retry_at = state.now + timedelta(seconds=1)
-    if state.run.attempts > _AGENT_RETRIES:
+    if state.run.bounces > _AGENT_RETRIES:
         transitions.end_run(state, "failed", f"I had to stop, because no worker has an agent named {state.run.agent}.")

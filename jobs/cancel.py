@@ -19,14 +19,16 @@ def cancel_run(runtime: Runtime, run_or_call_id: str, actor: str, person: Person
             raise refusal
 
     def cancel(state: RunState) -> bool:
-        was_open = not state.ended
+        if state.ended:  # A call that is being run again belongs to a run that may be over.
+            return transitions.end_unstarted(state, state.calls.values(), actor)
         running = [call.tool for call in state.turn_calls() if call.status == "running"]
         rest = f" {', '.join(running)} had already started, and cannot be called back." if running else ""
         transitions.end_run(state, "cancelled", f"{person.name if person else actor} stopped this run.{rest}", actor)
-        return was_open
+        return True
 
     root = RunHandle.open(runtime, run.root) if run.root else handle
-    if not root.change(cancel):
+    stopped = [one.change(cancel) for one in dict.fromkeys((root, handle))]
+    if not any(stopped):
         raise Conflict(f"That run has already ended: it is {root.state.run.status}.")
     for child in runtime.store.unfinished_under(root.state.run.id):
         RunHandle.open(runtime, child).change(cancel)

@@ -40,6 +40,7 @@ def give(state: RunState, keys: Keys, call: Call, version: Version, decision: De
         granter=decision.person,
         via=decision.via,
         args=encode({name: version.args[name] for name in request.arguments}),
+        free=tuple(name for name in version.args if name not in request.arguments),
         channel=call.card_channel or "",
         only_run=state.run.id if request.seconds is None else None,
         max_uses=request.uses,
@@ -97,6 +98,7 @@ def _covers(keys: Keys, grant: Grant, run: Run, fingerprint: str, args: Args, te
     return (
         (grant.agent, grant.requester) == (run.agent, run.requester)
         and (grant.fingerprint, grant.rule_id) == (fingerprint, _rule_id(terms))
+        and args.keys() <= {*bound, *grant.free}
         and grant.only_run in (None, run.id)
         and encode_sorted({name: args[name] for name in bound if name in args}) == encode_sorted(bound)
     )

@@ -1,6 +1,7 @@
 """Empties a run's outbox. One courier at a time holds it, which keeps posts in order and updates from crossing."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Protocol, TypeVar
@@ -15,6 +16,7 @@ from sayso.jobs.store.records import Letter
 from sayso.jobs.store.state import RunState
 
 T = TypeVar("T")
+_GIVE_UP = timedelta(days=7)
 Attempts = list[tuple[Letter, Receipt]]
 
 
@@ -124,7 +126,9 @@ def _note(state: RunState, sent: Letter, receipt: Receipt) -> None:
     elif sent.kind == "opening" and receipt.cards:
         state.run.thread_ts = receipt.cards[0].ts
     elif receipt.problem:
-        state.record("message.undelivered", problem=receipt.problem)
+        receipt = replace(receipt, retry_in=None) if state.now - letter.created_at > _GIVE_UP else receipt
+        if receipt.retry_in is None or not letter.attempts:
+            state.record("message.undelivered", problem=receipt.problem)
     if receipt.retry_in is None and letter.edition == sent.edition:
         del state.outbox[letter.id]
         return

@@ -43,7 +43,7 @@ def _step(shift: Shift, agent: Agent | None, tool: Tool | None, call: Call) -> N
     elif call.follow_up == "overrun":  # Its lease is free, so its thread has ended, or its process has.
         shift.finish_call(settlement.thread_ended)
     elif call.follow_up == "check":
-        settlement.check(shift, tool, call)
+        settlement.check(shift, agent, tool, call)
     elif shift.state.run.origin == "outside" and call.status != "waiting":
         shift.finish_call(partial(outside.lapse, agent))
     elif call.status == "running":
@@ -91,8 +91,8 @@ def _come_back(why: str, longest: float, state: RunState, call: Call) -> None:
 
 def _wait_for_tool(state: RunState, call: Call) -> None:
     """During a rolling deploy, another worker may have the tool."""
-    call.attempts += 1
-    if call.attempts > _TOOL_RETRIES:
+    call.bounces += 1
+    if call.bounces > _TOOL_RETRIES:
         _refuse("The tool no longer exists.", state, call)
     else:
         transitions.postpone(state, call, 0.5)

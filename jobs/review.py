@@ -81,17 +81,13 @@ def conclude(shift: Shift) -> bool:
                 state, "cancelled", f"The request was not sent to the model: its review was {call.status}."
             )
         else:
-            tell_withheld(state, told_to_model(state, call))
+            transitions.tell_withheld(state, told_to_model(state, call))
             call.turn = DETACHED
             if call.status != "denied":
                 transitions.end_run(state, "failed", f"My reply was withheld, because its review was {call.status}.")
 
     shift.finish(act)
     return True
-
-
-def tell_withheld(state: RunState, why: str) -> None:
-    state.transcribe("user", items_text([user_message(f"[Sayso withheld your reply, so nobody has read it.] {why}")]))
 
 
 def _review_in(state: RunState) -> Call | None:

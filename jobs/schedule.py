@@ -91,10 +91,8 @@ def _next_timer(state: RunState, call: Call) -> datetime | None:
 
 def _is_blocked(state: RunState, call: Call) -> bool:
     """A call that nobody was asked about runs only after those listed before it. Waits of one kind go side by side."""
-    return (
-        call.status == "approved"
-        and not state.asked(call)
-        and any(
-            other.is_open and not (other.deadline and other.kind == call.kind) for other in earlier_calls(state, call)
-        )
-    )
+    if call.status != "approved" or state.asked(call):
+        return False
+    only_waits = call.read_only or call.payload is None
+    earlier = (other for other in earlier_calls(state, call) if other.is_open)
+    return any(not (only_waits and other.deadline and other.kind == call.kind) for other in earlier)

@@ -26,7 +26,7 @@ _COVERED: dict[type, tuple[str, ...]] = {
     Event: ("run_id", "number", "kind", "call_id", "tool", "actor", "data", "created_at"),
     Grant: (
         *("id", "call_id", "agent", "tool", "fingerprint", "rule_id", "requester", "granter", "via", "args"),
-        *("only_run", "max_uses", "expires_at"),
+        *("free", "only_run", "max_uses", "expires_at"),
     ),
     Token: (
         *("id", "name", "hash", "owner", "slack_user", "channels", "tools", "events"),

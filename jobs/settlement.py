@@ -6,6 +6,7 @@ from functools import partial
 
 from sayso.agent.definition import Agent
 from sayso.agent.errors import InvalidArguments
+from sayso.agent.policy import default_terms
 from sayso.agent.tool import Tool
 from sayso.jobs import transitions
 from sayso.jobs.admission import admit_given, enter
@@ -45,7 +46,7 @@ def thread_ended(state: RunState, call: Call) -> None:
     state.redraw(call)
 
 
-def check(shift: Shift, tool: Tool | None, call: Call) -> None:
+def check(shift: Shift, agent: Agent | None, tool: Tool | None, call: Call) -> None:
     """Anything but True or False leaves the question to a person."""
     answer = None
     if tool and (function := tool.companions.get("check")):
@@ -59,6 +60,8 @@ def check(shift: Shift, tool: Tool | None, call: Call) -> None:
         call.follow_up = None
         if isinstance(answer, bool):
             settle(state, call, answer, "The tool's check")
+        elif agent and call.card_channel is None:
+            transitions.show_card(state, call, default_terms(agent), agent.channel)
 
     shift.finish_call(conclude)
 

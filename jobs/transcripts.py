@@ -46,7 +46,8 @@ class Transcript:
         if not cuts:
             raise ContextOverflow("The request, or one result, is too long for the model by itself.")
         cut = next((row for row in cuts if row.start >= len(self.text) / 2), cuts[-1])
-        note = f"{_TRIMMED} The request that you are working on is:\n\n{run.input}" if cut.kind == "model" else _TRIMMED
+        drops_request = self.rows[self.rows.index(cut) - 1].run_id == run.id
+        note = f"{_TRIMMED} The request that you are working on is:\n\n{run.input}" if drops_request else _TRIMMED
         return items_text([user_message(note)]), cut.number
 
 

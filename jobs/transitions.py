@@ -1,12 +1,13 @@
 """The changes that several parts of Sayso make to a run. Each also writes its event and its mail."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from sayso.agent.dialects import items_text, user_message
 from sayso.agent.digest import body_text, digest_of, likeness
 from sayso.agent.encoding import storable
-from sayso.agent.pauses import REPLY_REVIEW
 from sayso.agent.people import is_user
 from sayso.agent.prepare import Plan
 from sayso.agent.terms import Terms
@@ -52,13 +53,12 @@ def add_version(state: RunState, keys: Keys, call: Call, plan: Plan, terms: Term
 def show_card(state: RunState, call: Call, terms: Terms, agent_channel: str | None) -> None:
     """A card stays where it is, unless a new version's rule names a channel."""
     run = state.run
-    home = agent_channel if run.origin == "dm" else run.channel
-    if call.kind == "review" and call.tool == REPLY_REVIEW:  # It must not be read where it is meant to go.
-        home = None if agent_channel == run.channel else agent_channel
+    home = agent_channel if run.origin == "dm" or call.is_unreleased_reply else run.channel
+    named, home = (None if call.is_unreleased_reply and one == run.channel else one for one in (terms.channel, home))
     if call.card_channel is None:
-        move_card(state, call, terms.channel or home or APPROVERS_DIRECTLY)
-    elif terms.channel:
-        move_card(state, call, terms.channel)
+        move_card(state, call, named or home or APPROVERS_DIRECTLY)
+    elif named:
+        move_card(state, call, named)
     address(call, terms.approvers)
     state.redraw(call)
 
@@ -131,15 +131,29 @@ def end_run(state: RunState, status: RunStatus, output: str, actor: str | None =
     """Every open call gets its result in the same commit. One that is running goes on to record its own."""
     if state.ended:
         return
-    for call in state.calls.values() if status == "cancelled" else state.turn_calls():
-        if call.status == "approved" and call.started_at:
-            end_call(state, call, "unknown", "Its worker died, and the run ended before it was tried again.", actor)
-        elif call.waits_for in ("client", "agent"):
-            end_call(state, call, "cancelled", "The run ended during the wait. Part of it may have been done.", actor)
-        elif call.status in ("waiting", "approved"):
-            end_call(state, call, "cancelled", "The run ended first.", actor)
+    if any(call.is_unreleased_reply and call.is_open for call in state.turn_calls()):
+        tell_withheld(state, "The run ended during its review.")
+    end_unstarted(state, state.calls.values() if status == "cancelled" else state.turn_calls(), actor)
     close_turn(state)
     state.end(status, said := storable(output), actor)
     state.outbox.pop("working", None)
     if not state.run.parent_call:
         state.post("reply" if status == "finished" else "notice", said)
+
+
+def end_unstarted(state: RunState, calls: Iterable[Call], actor: str | None) -> bool:
+    """Tells whether there were any."""
+    unstarted = [call for call in calls if call.status in ("waiting", "approved")]
+    for call in unstarted:
+        if call.started_at:
+            end_call(state, call, "unknown", "Its worker died, and the run ended before it was tried again.", actor)
+            call.follow_up = "check"
+        elif call.waits_for in ("client", "agent"):
+            end_call(state, call, "cancelled", "The run ended during the wait. Part of it may have been done.", actor)
+        else:
+            end_call(state, call, "cancelled", "The run ended first.", actor)
+    return bool(unstarted)
+
+
+def tell_withheld(state: RunState, why: str) -> None:
+    state.transcribe("user", items_text([user_message(f"[Sayso withheld your reply, so nobody has read it.] {why}")]))

@@ -1,7 +1,6 @@
 """Slack approval for code that runs outside Sayso: ask, claim the exact call once, run it, report."""
 
 import asyncio
-import inspect
 import json
 import logging
 import math
@@ -127,7 +126,7 @@ class Gate:
                 await in_thread(partial(give_up, call))
                 raise
 
-        return gated_async if inspect.iscoroutinefunction(function) else gated
+        return gated_async if signature.is_async else gated
 
     def ask(self, key: str, tool: str, args: Args, schema: Args | None = None, explanation: str = "") -> Call:
         """Posts the card, or finds the call that this key already names."""

@@ -56,11 +56,10 @@ class Settings(BaseSettings):
     @classmethod
     def _known_scheme(cls, url: str, info: ValidationInfo) -> str:
         schemes = _SCHEMES[str(info.field_name)]
-        parts = urlsplit(url)
         try:
-            parts.port  # noqa: B018 - reading it is the check
+            (parts := urlsplit(url)).port  # noqa: B018 - reading it is the check
         except ValueError:
-            raise ValueError("its port is not a number; percent-encode any symbols in its password") from None
+            raise ValueError("its host or port cannot be read; percent-encode any symbols in its password") from None
         if url and parts.scheme not in schemes:
             raise ValueError(f"it must start with {schemes[0]}:// or {schemes[1]}://")
         return url

@@ -131,7 +131,14 @@ def test_the_json_schema_takes_the_file_and_refuses_an_unknown_key():
 
 
 @pytest.mark.parametrize(
-    "argv", [["{x}"], ["sh", "-c", "echo {x}"], ["sudo", "/bin/bash", "-ec", "echo {x}"], "ls {x}"]
+    "argv",
+    [
+        ["{x}"],
+        ["sh", "-c", "echo {x}"],
+        ["sudo", "/bin/bash", "-ce", "echo {x}"],
+        ["bash", "-c", "-o", "pipefail", "--", "echo {x}"],
+        "ls {x}",
+    ],
 )
 def test_a_parameter_is_never_a_program_or_shell_code(argv):
     (agent := Agent("ops")).command("run", argv, parameters={"x": {"type": "string"}})
@@ -146,3 +153,10 @@ def test_a_value_never_makes_an_option(word, args):
     (agent := Agent("ops")).command("run", ["ls", word], parameters={name: {"type": "string"} for name in "ab"})
     with pytest.raises(InvalidArguments, match="as an option"):
         agent.tools["run"].parameters.finalize(args)
+
+
+def test_null_means_unset_and_model_options_keep_their_types(tmp_path):
+    options = "model_options: {parallel_tool_calls: False, user: '123', temperature: 0.5, stop: [a b]}"
+    agent = load(tmp_path, CLEAN.replace("ask_human: true", f"{options}\n    channel: null"))["ops"]
+    assert agent.model_options == {"parallel_tool_calls": False, "user": "123", "temperature": 0.5, "stop": ["a b"]}
+    assert agent.channel is None

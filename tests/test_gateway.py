@@ -80,6 +80,10 @@ def test_a_disconnect_neither_cancels_nor_repeats_an_approved_call(stack, tmp_pa
 
     call_id = asyncio.run(session(lambda client: pending_id(client, "pods.delete", slow)))
     stack.A.click(card := stack.card_of(call_id), "Approve")
+    env["KEY"] = "of another cluster"
+    assert asyncio.run(session(lambda client: pending_id(client, "pods.delete", slow))) != call_id
+    assert not served(tmp_path)
+    del env["KEY"]
     asyncio.run(session(lambda _: asyncio.to_thread(until, lambda: served(tmp_path))))
     (tmp_path / "go").touch()
     shows(card, "Done")

@@ -23,6 +23,7 @@ def define(version=1, longest="1h"):
 
 
 agent, new_tool, new_rule = define(), define(version=2), define(longest="2h")
+outside = Agent("gate", approvers="@sre", rules=[Ask(grants="1h")])
 
 
 def restart(pod="p", namespace="web"):
@@ -91,3 +92,12 @@ def test_grants_are_listed_and_revoked(launch):
     stack.A.click(listing, "Revoke")
     until(lambda: "No grants are in force" in listing.words)
     assert "Approve" in stack.ask(restart()).card().buttons
+
+
+def test_a_grant_covers_no_argument_that_its_granter_did_not_see(launch):
+    stack = launch("outside")
+    client = stack.client("--channel", OPS)
+    stack.A.click(stack.card_of(client.ask("1", "rm", {"path": "/tmp/x"}).id), "Allow for a while")
+    stack.A.submit()
+    assert client.ask("2", "rm", {"path": "/tmp/x"}).status == "approved"
+    assert client.ask("3", "rm", {"path": "/tmp/x", "recursive": True}).status == "waiting"

@@ -215,3 +215,11 @@ def test_a_run_that_outgrows_the_model_keeps_its_request(stack):
 
 def test_a_request_too_long_by_itself_ends_clearly(stack):
     stack.ask(within(1, None)).says("too long for the model by itself")
+
+
+def test_the_model_learns_that_a_reply_was_not_sent_when_its_run_is_stopped(stack):
+    thread = stack.ask(Move("You get $77."))
+    stack.A.click(review_card(stack, "$77"), "Stop run")
+    later = stack.ask(within=thread)
+    later.finish()
+    assert "withheld your reply" in str(later.plan.seen[0].body)

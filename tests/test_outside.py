@@ -3,9 +3,12 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import pytest
+from pydantic import SecretStr
 
 from sayso import Agent, Allow, Ask, Context, Forbid
 from sayso.client import ApiError, Client, Unreachable
@@ -167,6 +170,27 @@ def test_with_a_key_the_caller_may_leave_and_come_back_and_the_function_runs_onc
     with pytest.raises(Unreachable):
         Gate(client=Client(f"http://127.0.0.1:{free_port()}", "token"))(lambda: ran.append("unasked"))()
     assert ran == ["A1"]
+
+
+def test_the_decorator_passes_on_what_json_cannot_hold_and_shows_no_secret_of_self(stack):
+    gate = Gate(client=(client := stack.client()))
+
+    @dataclass
+    class Bank:
+        api_key: str
+
+        @gate
+        def Read(self, account):  # noqa: N802
+            return self.api_key
+
+    @gate
+    def Read(row: dict[str, Any]) -> object:  # noqa: N802
+        return row
+
+    row = {"day": date(2027, 1, 2), "password": SecretStr("hunter2")}
+    assert (Read(row), Bank("sk_live").Read(1)) == (row, "sk_live")
+    shown = [call.args for call in client.calls()]
+    assert shown == [{"self": "<Bank>", "account": 1}, {"row": {"day": "2027-01-02", "password": "**********"}}]
 
 
 class Hook:

@@ -5,7 +5,7 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from sayso import Agent, Ask, Context, NeedsApproval
+from sayso import Agent, Allow, Ask, Context, NeedsApproval
 from sayso.client import ApiError, ClientTool
 from sayso.sandbox.model import Move
 from sayso.sandbox.workspace import buttons
@@ -35,6 +35,9 @@ def locate(device: str) -> Place:
 @agent.tool(wait_for="ci:{commit}")
 def deploy(commit: str, ctx: Context) -> str:
     return note(ctx, "deploy", commit=commit, event=ctx.event)
+
+
+agent.tool(name="clean_up", wait_for="ci:{commit}", rules=[Allow()])(deploy.__wrapped__)
 
 
 @agent.tool(read_only=True, wait_for=lambda args: args["name"], wait_timeout="3s")
@@ -276,3 +279,18 @@ def test_sub_agents_nest_only_so_deep(stack):
     task = stack.plan(lambda _: use("dba", task=task))
     stack.ask(use("dba", task=task)).finish()
     assert any("nested 5 deep" in str(seen.results) for seen in stack.plans[task].seen)
+
+
+def test_an_ungated_write_whose_event_has_come_still_waits_for_the_gated_call_before_it(stack):
+    ci, thread = (
+        stack.client("--event", "*"),
+        stack.ask([use("deploy", commit="first"), use("clean_up", commit="second")]),
+    )
+    stack.A.click(thread.card(), "Approve")
+    thread.says("clean_up waits for the event")
+    ci.post_event("ci:second")
+    until(lambda: thread.events("call.released"))
+    assert (thread.status, thread.ran) == ("waiting", [])
+    ci.post_event("ci:first")
+    thread.finish()
+    assert [call.args["commit"] for call in thread.ran] == ["first", "second"]

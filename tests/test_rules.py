@@ -4,7 +4,11 @@ import json
 
 import pytest
 
-from sayso import Agent, Allow, Ask, Context, Forbid
+from sayso import Agent, Allow, Ask, CallInfo, Context, Forbid
+from sayso.agent.execute import Executor
+from sayso.agent.policy import judge
+from sayso.agent.prepare import read_state
+from sayso.agent.secrets import Secrets
 from sayso.sandbox.workspace import buttons, words
 from tests.harness.cast import APPROVALS, LEAD, OPS, A, B, R
 from tests.harness.ledger import flag, hold_until, note
@@ -311,3 +315,17 @@ def test_a_freeze_from_the_terminal_stops_only_matching_tools(launch):
 def test_rules_explain(stack, args, expected):
     finished = stack.cli("rules", "explain", "refund", args)
     assert [line for line in expected if line not in finished.out + finished.err] == []
+
+
+@pytest.mark.parametrize("reason", [None, ""])
+def test_a_forbid_without_a_reason_still_forbids(reason):
+    ruling = judge(Agent("ops", rules=[Forbid(reason=reason)]), None, CallInfo("drop", {}, R))
+    assert ruling.refusal == "A rule forbids this call."
+
+
+def test_sets_anywhere_in_a_state_read_the_same_in_every_process():
+    tool = (own := Agent("own")).tool(version=1, name="noop")(lambda: None)
+    tool.state(lambda: {"hosts": [set("hgfedcba")]})
+    assert read_state(own.tools["noop"], {}, None, Executor(Secrets())) == json.dumps(
+        {"hosts": [list("abcdefgh")]}
+    ).replace(" ", "")

@@ -7,7 +7,7 @@ import pytest
 from sayso import Agent, Allow, Ask, Context
 from sayso.sandbox.workspace import buttons
 from tests.harness import faults
-from tests.harness.cast import A, B, X
+from tests.harness.cast import OPS, A, B, X
 from tests.harness.ledger import flag, hold_until, note
 from tests.harness.thread import shows, use
 from tests.harness.waiting import until
@@ -124,3 +124,36 @@ def test_a_worker_that_wakes_after_losing_its_lease_writes_only_evidence(launch)
     frozen.signal(signal.SIGCONT)
     assert shows(thread.card(), "A late report says that it succeeded").text == "Outcome unknown: free"
     assert (len(thread.ran), len(thread.plan.seen), thread.events("call.succeeded")) == (1, 2, [])
+
+
+def test_a_denied_repeat_does_not_hide_the_unknown_outcome_from_the_next(launch):
+    stack = launch()
+    crash_inside(stack, thread := stack.ask(use("free")))
+    thread.finish()
+    for _ in range(2):
+        again = stack.ask(use("free"), within=thread)
+        stack.A.click(shows(again.card(), "had an unknown outcome earlier"), "Deny")
+        stack.A.submit()
+        again.finish()
+    assert len(thread.ran) == 1
+
+
+def test_a_write_that_still_runs_after_its_run_was_stopped_asks_when_it_is_repeated(launch):
+    stack = launch()
+    thread = stack.ask(use("free"))
+    until(lambda: thread.ran)
+    stack.R.command(OPS, f"/sayso cancel {thread.run_id}")
+    assert "The same call is still running" in stack.ask(use("free"), within=thread).card().words
+
+
+def test_a_retry_that_a_freeze_refuses_is_unknown_and_its_held_repeat_can_be_stopped(launch):
+    stack = launch()
+    thread = stack.ask(use("idempotent"))
+    until(lambda: thread.ran)
+    stack.A.command(OPS, "/sayso freeze")
+    crash_inside(stack, thread)
+    thread.finish()
+    stack.A.click(thread.card(), "Run again")
+    stack.A.click(again := thread.card(1), "Approve")
+    stack.A.click(shows(again, "Writes are frozen"), "Stop run")
+    assert (shows(again, "Cancelled").buttons, len(thread.ran)) == ([], 1)

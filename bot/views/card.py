@@ -95,7 +95,11 @@ def card_blocks(state: RunState, call: Call, groups: Groups, *, compact: bool = 
     if call.explanation and call.waits_for == "approval" and not compact:
         claim = text("The model's claim, which nothing has checked:", italic=True)
         blocks.append(rich(line(claim), quote(visible(call.explanation))))
-    if news := [*_edits(state, call, version), *_remarks(call, version), *_outcome(call, decisions)]:
+    if news := [
+        *_edits(state, call, version),
+        *_remarks(call, version, state.version(call, 1)),
+        *_outcome(call, decisions),
+    ]:
         blocks.append(rich(*news))
     blocks.append(small(f"digest {version.digest[:12]}  ·  version {version.number}  ·  {call.id}"))
     if buttons := list(_buttons(state, call, version, whole)):
@@ -139,7 +143,9 @@ def _edits(state: RunState, call: Call, version: Version) -> Iterator[Block]:
         yield quote(clip(visible(changes), 2 * _REMARK))
 
 
-def _remarks(call: Call, version: Version) -> Iterator[Block]:
+def _remarks(call: Call, version: Version, first: Version | None) -> Iterator[Block]:
+    if call.waits_for == "approval" and version.number > 1 and first and first.why:
+        yield line("⚠ ", bold("When first asked: "), clip(visible(first.why), 700))
     if call.waits_for == "approval" and version.why:
         yield line("⚠ ", bold("Asking again. " if version.number > 1 else ""), clip(visible(version.why), 700))
     if call.preparing:

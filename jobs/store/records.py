@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from sayso.agent.digest import Body
 from sayso.agent.encoding import Args
+from sayso.agent.pauses import REPLY_REVIEW
 from sayso.agent.terms import Terms, parse_terms
 from sayso.agent.tool import Kind
 
@@ -85,6 +86,8 @@ class Run:
     """The model's last turn has calls whose results it has not been given."""
     repeats: int = 0
     attempts: int = 0
+    bounces: int = 0
+    """How often it has met a worker that lacks its agent."""
     retry_at: datetime | None = None
     revision: int = 0
     """Every change to a run, or to any row under it, is conditional on this."""
@@ -144,6 +147,8 @@ class Call:
     reminders: int = 0
     escalated: bool = False
     attempts: int = 0
+    bounces: int = 0
+    """How often it has met a worker that lacks its tool."""
     retry_at: datetime | None = None
     created_at: datetime
     started_at: datetime | None = None
@@ -152,6 +157,11 @@ class Call:
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def is_unreleased_reply(self) -> bool:
+        """It must not be read where it is meant to go, or by whom it is meant for."""
+        return self.kind == "review" and self.tool == REPLY_REVIEW
 
     @property
     def waits_for(self) -> WaitsFor | None:
@@ -289,6 +299,8 @@ class Grant:
     via: tuple[str, ...]
     args: str
     """The arguments that a call must share, as JSON."""
+    free: tuple[str, ...]
+    """The only others that it may have."""
     channel: str
     only_run: str | None = None
     max_uses: int

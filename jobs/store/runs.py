@@ -98,18 +98,21 @@ class Store:
         statement = "SELECT id FROM sayso_runs WHERE root = %(root)s AND ended_at IS NULL ORDER BY id"
         return [row[0] for row in self.database.read(statement, {"root": root})]
 
-    def latest_like(self, thread: str, likeness: str) -> Call | None:
-        """The thread's most recent call with this tool and arguments that a person or the tool had a say in."""
+    def latest_like(self, thread: str, likeness: str) -> list[Call]:
+        """Of the thread's calls with this tool and arguments: the newest, then the newest that was started."""
         statement = """
-            SELECT to_json(c)::text FROM sayso_calls c WHERE id = (
-                SELECT max(id) FROM (
-                    SELECT id FROM sayso_calls WHERE thread = %(thread)s AND likeness = %(likeness)s AND version > 0
-                    UNION ALL
-                    SELECT id FROM sayso_calls WHERE thread = %(thread)s AND edited_likeness = %(likeness)s OFFSET 0
-                ) AS alike
-            )"""
+            WITH alike AS MATERIALIZED (
+                SELECT id, started_at, status FROM sayso_calls
+                WHERE thread = %(thread)s AND likeness = %(likeness)s AND version > 0
+                UNION ALL
+                SELECT id, started_at, status FROM sayso_calls
+                WHERE thread = %(thread)s AND edited_likeness = %(likeness)s
+            )
+            SELECT to_json(c)::text FROM sayso_calls c WHERE id = ANY((
+                SELECT ARRAY[max(id), max(id) FILTER (WHERE started_at IS NOT NULL OR status = 'unknown')] FROM alike
+            )::text[]) ORDER BY id DESC"""
         rows = self.database.quick_read(statement, {"thread": thread, "likeness": likeness})
-        return adapter(Call).validate_json(rows[0][0]) if rows else None
+        return [adapter(Call).validate_json(row[0]) for row in rows]
 
     def due(self, job: Job, overdue_by: float, limit: int) -> list[str]:
         statement = """

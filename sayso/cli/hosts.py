@@ -1,6 +1,7 @@
 """Commands that other hosts start: the MCP gateway and the Claude Code hook. Both use SAYSO_URL and SAYSO_TOKEN."""
 
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -21,6 +22,9 @@ def mcp(
     header: Annotated[list[str] | None, typer.Option(help="For --url: 'Authorization: Bearer ${KEY}'.")] = None,
     port: Annotated[int | None, typer.Option(help="Serve HTTP on loopback, at /mcp, in place of stdio.")] = None,
     wait: Annotated[float, typer.Option(min=0, help="Seconds before a call is answered as pending.")] = 4,
+    name: Annotated[
+        str | None, typer.Option(help="Names this server, for an environment that varies by start.")
+    ] = None,
     agent: AgentName = None,
     channel: Channel = None,
 ) -> None:
@@ -31,14 +35,17 @@ def mcp(
 
     if bool(command) == bool(url):
         raise SaysoError("Give the server's command, as in `sayso mcp -- uvx mcp-server-git`, or its --url.")
-    headers = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in header or ())}
+    headers = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in header or ())}
     # The server gets the environment that its client meant for it, but not the token that would let it ask.
     env = {
-        name: f"${{{name}}}"
-        for name, value in os.environ.items()
-        if value and name.isidentifier() and not name.startswith("SAYSO_")
+        key: f"${{{key}}}"
+        for key, value in os.environ.items()
+        if value and key.isidentifier() and not key.startswith("SAYSO_")
     }
-    serve(Gate(agent, channel), McpServer("upstream", command or (), url, env, headers), wait, port)
+    # A later gateway takes over this one's calls only if it is sure to reach the same server.
+    setting = sorted((key, os.environ[key]) for key in env if key not in ("_", "OLDPWD", "SHLVL"))
+    identity = repr([command, url, headers, agent, channel, name or (Path.cwd(), setting)])
+    serve(Gate(agent, channel), McpServer("upstream", command or (), url, env, headers), identity, wait, port)
 
 
 @hooks.command("claude-code")

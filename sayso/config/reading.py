@@ -1,8 +1,7 @@
 """Reads `sayso.yml`, and keeps the line of everything in it for errors."""
 
 import difflib
-import json
-from contextlib import suppress
+import re
 from pathlib import Path
 from typing import Any
 
@@ -57,10 +56,10 @@ class Document:
             raise SetupError([f"{self.path} has more than {_MOST_VALUES:,} values, which is the limit"])
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, (*location, index)) for index, item in enumerate(node.value)]
-        if not isinstance(node, yaml.MappingNode):
-            with suppress(ValueError):  # These go to the model's API, whose types Sayso does not know.
-                return json.loads(node.value) if location[2:3] == ("model_options",) else node.value
-            return node.value
+        if isinstance(node, yaml.ScalarNode):
+            # These go to the model's API, whose types Sayso does not know, so they keep YAML's.
+            is_option = location[2:3] == ("model_options",) and node.style is None
+            return yaml.safe_load(node.value) if is_option and re.fullmatch(r"[-+\w.~]*", node.value) else node.value
         inherited, own = dict[str, Any](), dict[str, Any]()
         for key, value in node.value:
             inner = (*location, name := str(key.value))
@@ -69,9 +68,14 @@ class Document:
                 self.fault(inner, "appears twice")
             if name == "<<" and isinstance(value, yaml.MappingNode):
                 inherited |= self._plain(value, location)
-            else:
+            elif not _is_null(value):
                 own[name] = self._plain(value, inner)
         return inherited | own
+
+
+def _is_null(node: yaml.Node) -> bool:
+    """An empty value is not counted, since a `when:` that was left blank must not come to mean always."""
+    return isinstance(node, yaml.ScalarNode) and node.style is None and node.value in ("null", "~")
 
 
 def _unknown(location: Location) -> str:

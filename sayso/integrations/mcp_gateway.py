@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import mcp
@@ -28,7 +27,7 @@ COLLECT = types.Tool(
 )
 _PROGRESS_INTERVAL = 1.0
 _REPLAY_SECONDS = 60
-_REPLAY_AFTER_RESTART = 3_600
+_REPLAY_AFTER_RESTART = 300
 _RECENT_CALLS = 50
 
 
@@ -50,7 +49,7 @@ class Gateway:
 
     def __init__(self, gate: Gate, upstream: mcp.Client, identity: str, wait: float) -> None:
         self._gate, self._upstream, self._wait = gate, upstream, wait
-        self._prefix = f"mcp:{digest_of(identity + str(Path.cwd()))[:12]}"
+        self._prefix = f"mcp:{digest_of(identity)[:12]}"
         self._schemas: dict[str, Args] = {}
         self._work: dict[str, _Work] = {}
 
@@ -117,7 +116,8 @@ class Gateway:
             return _notice(f"PENDING: {_state(work)} To collect the result, {how}send the same call again.")
         if error := task.exception():
             return _notice(f"The call did not go through. {error}")
-        linger = _REPLAY_SECONDS if work.call and work.call.decisions else 0
+        is_replay = bool(work.call and work.call.status == "succeeded")
+        linger = _REPLAY_SECONDS if work.call and work.call.decisions and not is_replay else 0
         asyncio.get_running_loop().call_later(linger, self._forget, content, work)
         return task.result()
 
@@ -140,7 +140,12 @@ class Gateway:
         try:
             result = await self._gate.aperform(call, send, wait=None, describe=_describe)
         except NotRun as outcome:
-            return _notice(str(outcome))
+            again = (
+                f" It ended at {call.ended_at.astimezone(UTC):%H:%M} UTC. To do it again, send it once more."
+                if call.ended_at
+                else ""
+            )
+            return _notice(f"{outcome}{again if call.status == 'succeeded' else ''}")
         except SaysoError as error:
             if not work.is_running:
                 raise

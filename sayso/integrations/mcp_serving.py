@@ -4,7 +4,6 @@ import asyncio
 import os
 import signal
 import sys
-from dataclasses import replace
 
 import uvicorn
 from mcp.server.stdio import stdio_server
@@ -18,18 +17,18 @@ from sayso.gate import Gate
 from sayso.integrations.mcp_gateway import Gateway
 
 
-def serve(gate: Gate, upstream: McpServer, wait: float, port: int | None) -> None:
+def serve(gate: Gate, upstream: McpServer, identity: str, wait: float, port: int | None) -> None:
     if port is None:
         _leave_process_group()
     try:
-        asyncio.run(_serve(gate, upstream, wait, port))
+        asyncio.run(_serve(gate, upstream, identity, wait, port))
     except Exception as error:  # noqa: BLE001 - each transport fails in its own ways
         raise SaysoError(f"The gateway stopped: {innermost(error)}") from None
 
 
-async def _serve(gate: Gate, upstream: McpServer, wait: float, port: int | None) -> None:
+async def _serve(gate: Gate, upstream: McpServer, identity: str, wait: float, port: int | None) -> None:
     async with connect(upstream, Secrets(), sys.stderr) as client:
-        gateway = Gateway(gate, client, replace(upstream, env={}).identity, wait)
+        gateway = Gateway(gate, client, identity, wait)
         await gateway.recover()
         server = gateway.server()
         if port is None:

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pydantic_ai import DeferredToolRequests, DeferredToolResults, RunContext, Tool, ToolApproved, ToolDenied
+from pydantic_ai import (
+    ApprovalRequired,
+    DeferredToolRequests,
+    DeferredToolResults,
+    RunContext,
+    Tool,
+    ToolApproved,
+    ToolDenied,
+)
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
 from pydantic_ai.tools import ToolDefinition
@@ -16,7 +24,7 @@ from sayso.gate import Gate, NotRun, edit_note, in_thread
 
 @dataclass
 class Approvals(AbstractCapability[Any]):
-    """Takes the agent's deferred approvals to Slack. Calls of the tools given here can also be edited."""
+    """Takes the agent's deferred approvals to Slack. The tools given here always ask, and can be edited."""
 
     gate: Gate
     tools: Sequence[Tool[Any]] = ()
@@ -46,6 +54,8 @@ class Approvals(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
         if not ctx.tool_call_approved:
+            if any(tool.name == call.tool_name for tool in self.tools):
+                raise ApprovalRequired
             return await handler(args)
         if not (call_id := (ctx.tool_call_metadata or {}).get("sayso")):
             raise SaysoError(f"{call.tool_name} was approved without Sayso, so it was not run.")
