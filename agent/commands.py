@@ -33,7 +33,7 @@ class CommandParameters(SchemaParameters):
         if fault := schema_fault(schema):
             raise SetupError([f"`parameters`: {fault}"])
         super().__init__(schema)
-        self._argv = argv
+        self._argv, self.program = argv, argv[0]
 
     def finalize(self, args: Args) -> Args:
         self.argv(final := super().finalize(args))

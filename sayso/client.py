@@ -40,7 +40,7 @@ class Client:
         self.url = (url or os.environ.get("SAYSO_URL") or f"http://127.0.0.1:{os.environ.get('PORT') or 3000}").strip()
         token = (token or os.environ.get("SAYSO_TOKEN", "")).strip()
         if not (token and token.isascii() and token.isprintable()):
-            raise SaysoError("SAYSO_TOKEN is not set to a token: make one with `sayso token create NAME`.")
+            raise SaysoError("SAYSO_TOKEN is not set. `sayso token create NAME` makes one, and `sayso dev` offers one.")
         if not self.url.startswith(("http://", "https://")):
             raise SaysoError("SAYSO_URL must start with https:// or http://.")
         self._timeout = timeout

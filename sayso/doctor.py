@@ -1,15 +1,19 @@
 """Checks everything that Sayso needs, and says how to mend what is wrong."""
 
+import re
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import redis
 
+from sayso.agent.commands import CommandParameters
 from sayso.agent.definition import DIRECT_MESSAGES, Agent
 from sayso.agent.errors import ModelError, SetupError
 from sayso.agent.execute import Executor
 from sayso.agent.model_client import ModelClient
 from sayso.agent.secrets import Secrets
+from sayso.agent.tool import Tool
 from sayso.assembly import SERVICE
 from sayso.bot.client import SlackClient, SlackFailure
 from sayso.bot.directory import Directory
@@ -38,7 +42,13 @@ def examine() -> Iterator[Finding]:
         if settings.sayso_app:
             agents = with_delegates(load_agents(settings.sayso_app).values())
             connect_servers(agents, Executor(Secrets(settings.secret_values)))
-            yield Finding("Agents and their MCP servers")
+            slips = [
+                Finding(f"Tool {tool.name}", slip)
+                for agent in agents
+                for tool in agent.tools.values()
+                for slip in _slips(tool)
+            ]
+            yield from slips or [Finding("Agents and their MCP servers")]
     except SetupError as error:
         yield from (Finding("Agents", fault) for fault in error.faults)
     if settings.database_url:
@@ -49,6 +59,17 @@ def examine() -> Iterator[Finding]:
         yield from _slack(settings, agents)
     if settings.openai_api_key or settings.openai_base_url:
         yield Finding("The model", _model_fault(settings, agents))
+
+
+def _slips(tool: Tool) -> Iterator[str]:
+    """What starts up well, and then fails at every call."""
+    program = tool.parameters.program if isinstance(tool.parameters, CommandParameters) else "/"
+    if "/" not in program and not shutil.which(program):
+        yield f"{program} is not on the PATH. Install it, or correct `argv`."
+    for rule in tool.rules:
+        for name in re.findall(r"\bargs\.(\w+)\b(?!\()", rule.when) if isinstance(rule.when, str) else ():
+            if name not in tool.schema["properties"]:
+                yield f"A rule reads args.{name}, which the tool does not have. Correct its spelling."
 
 
 def _database_fault(url: str) -> str | None:

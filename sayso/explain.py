@@ -32,7 +32,8 @@ class Explanation:
         ruling, terms = self.ruling, self.ruling.terms
         lines = [f"{self.call.tool} {json.dumps(self.call.args)}"]
         lines += (f"  no match  {label}: {self.conditions[label]}" for label in ruling.passed_over)
-        lines.append(f"  decides   {ruling.rule}: {self.conditions.get(ruling.rule, 'no rule matched')}")
+        verb = "fails  " if "could not be evaluated" in (ruling.refusal or "") else "decides"
+        lines.append(f"  {verb}   {ruling.rule}: {self.conditions.get(ruling.rule, 'no rule matched')}")
         if terms:
             lines.append(f"Ask {terms.quorum} of {', '.join(terms.approvers)}; expires in {spoken(terms.expires)}.")
         else:

@@ -29,7 +29,7 @@ def _import_attribute(path: str, setting: str) -> object:
     except Exception as error:  # noqa: BLE001 - the user's module may raise anything
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "importlib" not in frame.filename]
         where = f" at {frames[-1].filename}:{frames[-1].lineno}" if len(frames) > 1 else ""
-        raise SetupError([f"{setting}: importing {module_name} failed{where}: {error!r}"]) from None
+        raise SetupError([f"{setting}: importing {module_name} from {Path.cwd()} failed{where}: {error!r}"]) from None
     if not hasattr(module, attribute):
         raise SetupError([f"{setting}: {module_name} has no attribute `{attribute}`"])
     return getattr(module, attribute)

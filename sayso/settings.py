@@ -19,12 +19,12 @@ _SCHEMES = {
     "openai_base_url": ("https", "http"),
 }
 _ADVICE = {
-    "sayso_app": "name your agent as module:attribute, such as agent:agent",
+    "sayso_app": "name your agent (agent:agent) or a sayso.yml. Is this the folder with your .env? `sayso init` makes one",
     "database_url": "give the address of Postgres, such as postgresql://user:password@host/database",
     "redis_url": "give the address of Redis or Valkey, such as redis://host:6379",
     "sayso_secret_key": "make one with `openssl rand -hex 32`",
     "slack_bot_token": "copy the bot token (xoxb-…) from the Slack app's OAuth page",
-    "slack_signing_secret": "set it for HTTP, or set SLACK_APP_TOKEN for Socket Mode",
+    "slack_signing_secret": "set SLACK_APP_TOKEN for Socket Mode, or else this one for HTTP",
     "sayso_webhook_secret": "make one with `echo whsec_$(openssl rand -base64 32)`",
     "openai_api_key": "set it, or set OPENAI_BASE_URL to a compatible server",
 }

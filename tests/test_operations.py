@@ -1,6 +1,7 @@
 """init, doctor, health, metrics, prune, `rq info`, and `sayso.testing`."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -165,3 +166,38 @@ def test_a_trial_approves_edits_denies_and_refuses():
         with pytest.raises(AssertionError, match="no card"):
             run.card()
     assert (approved, edited.endswith("restarted x"), "Reason: No." in denied) == ("restarted a", True, True)
+
+
+def test_doctor_finds_a_misspelt_program_and_argument(launch):
+    stack = launch("sayso.yml", roles=())
+    command = {"argv": ["kubctl"], "rules": [{"action": "ask", "when": "args.amout > 1"}]}
+    (stack.folder / "sayso.yml").write_text(
+        json.dumps({"agents": {"ops": {"model": "m", "approvers": "@sre", "commands": {"get": command}}}})
+    )
+    printed = stack.cli("doctor").out
+    assert ("kubctl is not on the PATH" in printed, "reads args.amout" in printed) == (True, True)
+
+
+def test_another_terminal_can_use_every_command_beside_dev(tmp_path):
+    def shell(script):
+        return subprocess.run(["sh", "-ec", script], stdout=subprocess.PIPE, check=True, **options).stdout
+
+    options = {
+        "cwd": tmp_path,
+        "env": os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
+        "text": True,
+    }
+    shell("sayso init")
+    with subprocess.Popen(["sayso", "dev"], stdout=subprocess.PIPE, **options) as dev:
+        try:
+            source = dev.stdout.readline().partition(": ")[2]
+            shell(f"{source} sayso run --detach --key k 'scale service=web count=3'")
+            (call,) = until(lambda: json.loads(shell(f"{source} sayso pending --json")))
+            shell(
+                f"{source} SAYSO_TOKEN=$(sayso token create me --user U0APPROVER) sayso approve {call['id']} --digest {call['digest']}"
+            )
+            assert "web now runs 3 replicas" in shell(
+                f"{source} sayso run --key k again; sayso doctor; sayso audit verify"
+            )
+        finally:
+            dev.terminate()

@@ -68,7 +68,7 @@ def test_all_faults_are_reported_together(launch, role):
 @pytest.mark.parametrize(
     ("env", "cause"),
     [
-        ({"SAYSO_APP": "nowhere:agent"}, "importing nowhere failed"),
+        ({"SAYSO_APP": "nowhere:agent"}, "importing nowhere from"),
         ({"SAYSO_APP": "json:loads"}, "neither an Agent nor a list"),
         ({"SLACK_BOT_TOKEN": "xoxb-wrong"}, "SLACK_BOT_TOKEN: Slack could not answer auth.test (invalid_auth)"),
         ({"DATABASE_URL": "mysql://host/db"}, "DATABASE_URL: it must start with postgres://"),

@@ -1,4 +1,4 @@
-"""A client answers a tool that has no body.
+"""A client answers a tool that has no body. From the checkout's root:
 
 sayso dev examples.pauses.client_tool:agent
 @sayso locate device=laptop

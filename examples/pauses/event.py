@@ -1,4 +1,4 @@
-"""An approved call waits for CI.
+"""An approved call waits for CI. From the checkout's root:
 
 sayso dev examples.pauses.event:agent
 @sayso deploy commit=abc123

@@ -1,4 +1,4 @@
-"""A read-only tool finds that it needs approval.
+"""A read-only tool finds that it needs approval. From the checkout's root:
 
 sayso dev examples.pauses.midway:agent
 @sayso read_table table=salaries

@@ -1,4 +1,4 @@
-"""The model asks a person.
+"""The model asks a person. From the checkout's root:
 
 sayso dev examples.pauses.question:agent
 @sayso ask_human question="Which region?" choices=["eu", "us"]

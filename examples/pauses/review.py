@@ -1,4 +1,4 @@
-"""A reply that promises money is reviewed before it goes out.
+"""A reply that promises money is reviewed before it goes out. From the checkout's root:
 
 sayso dev examples.pauses.review:agent
 @sayso policy topic=refunds

@@ -1,4 +1,4 @@
-"""One agent gives a task to another, whose cards appear in the same thread.
+"""One agent gives a task to another, whose cards appear in the same thread. From the checkout's root:
 
 sayso dev examples.pauses.sub_agent:agent
 @sayso dba task="kill_query pid=42"

@@ -1,4 +1,4 @@
-"""A Postgres repair, with a dry run on its card and two approvers.
+"""A Postgres repair, with a dry run on its card and two approvers. From the checkout's root:
 
 SHOP_DATABASE_URL=postgresql://... sayso dev examples.repair.agent:agent
 """

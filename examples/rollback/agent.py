@@ -1,4 +1,4 @@
-"""A rollback with a diff on its card and a drift check, on a git repository.
+"""A rollback with a diff on its card and a drift check, on a git repository. From the checkout's root:
 
 REPOSITORY=/path/to/checkout sayso dev examples.rollback.agent:agent
 """

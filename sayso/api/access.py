@@ -62,7 +62,7 @@ class Caller:
 
     def call(self, call_id: str) -> Listed:
         if not self.sees(row := self.any_call(call_id)):
-            raise NotAllowed("That call is not this token's.")
+            raise NotAllowed("That call is not this token's. An approver sees it with a token made with --user.")
         return row
 
     def any_call(self, call_id: str) -> Listed:

@@ -87,7 +87,9 @@ def demo(
 
 @app.command()
 def dev(
-    agent: Annotated[str, typer.Argument(help="module:attribute; SAYSO_APP unless given.", show_default=False)] = "",
+    agent: Annotated[
+        str, typer.Argument(help="module:attribute, or a sayso.yml; SAYSO_APP unless given.", show_default=False)
+    ] = "",
     port: Port = 0,
 ) -> None:
     """Run your own agent locally: in the sandbox, or on real Slack if its tokens are set."""

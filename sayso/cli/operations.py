@@ -28,7 +28,7 @@ def init(
             path.write_text(content)
             print(f"wrote  {name}")
     second = "SLACK_SIGNING_SECRET" if url else "an app-level token with connections:write as SLACK_APP_TOKEN"
-    print("\nTry it now, in the sandbox: sayso dev\n\nFor real Slack:")
+    print("\nTry it now, in the sandbox: run `sayso dev`, and say: @sayso scale service=web count=3\n\nFor real Slack:")
     print(f"1. Create the app, and install it:\n   {creation_link(url)}")
     print(f"2. Put SLACK_BOT_TOKEN, {second}, and OPENAI_API_KEY in .env.")
     print("3. Run `sayso dev`, invite @sayso to a channel, and say: @sayso scale web to 3")
@@ -39,10 +39,12 @@ def doctor() -> None:
     """Check the settings, Postgres, Redis, a worker, Slack and the model. Exits 1 if anything is wrong."""
     from sayso.doctor import examine
 
-    faults = 0
+    faults, unset = 0, False
     for finding in examine():
-        faults += finding.fault is not None
+        faults, unset = faults + (finding.fault is not None), unset or " is not set: " in (finding.fault or "")
         print(f"FAIL  {finding.subject}: {finding.fault}" if finding.fault else f"ok    {finding.subject}", flush=True)
+    if unset:
+        print("A deployment needs all of these settings. `sayso dev` stands in for any but SAYSO_APP.")
     raise typer.Exit(min(faults, 1))
 
 

@@ -27,6 +27,7 @@ class Document:
             raise SetupError([f"SAYSO_APP: {path} cannot be read ({error.strerror})"]) from None
         except yaml.MarkedYAMLError as error:
             advice = '; write "@name" in quotes' if "'@'" in str(error.problem) else ""
+            advice += "; indent with plain spaces" if re.search(r"\\t|not allowed here", str(error.problem)) else ""
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise SetupError([f"{path}:{line}: {error.problem}{advice}"]) from None
         except yaml.YAMLError:

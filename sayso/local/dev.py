@@ -1,6 +1,7 @@
 """`sayso dev`: everything on one machine, with a stand-in for whatever is not configured."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -82,16 +83,22 @@ def introduce(local: Local) -> None:
     print("Ctrl-C stops everything.", flush=True)
 
 
-def _offer_token(local: Local, agents: list[Agent]) -> None:
-    """In the sandbox only, since there the token ends with the database."""
+def _share_settings(local: Local, agents: list[Agent], path: Path) -> None:
+    """Lets another terminal use every command. A token is made only where it ends with the database."""
     env = local.environment
-    if local.sandbox.workspace.events_url and not os.environ.get("DATABASE_URL"):
+    shared = {name: value for name, value in env.items() if value != os.environ.get(name) and name != "PORT"}
+    shared |= {"SAYSO_APP": env["SAYSO_APP"], "SAYSO_URL": f"http://127.0.0.1:{env.get('PORT', 3000)}"}
+    in_sandbox = local.sandbox.workspace.events_url and not os.environ.get("DATABASE_URL")
+    if in_sandbox:
         clients = [tool.name for agent in agents for tool in agent.tools.values() if tool.kind == "client"]
         rights = [f"--channel={channel}" for channel in local.sandbox.workspace.channels]
         rights += ["--event=*", *(f"--tool={name}" for name in clients)]
         argv = [sys.executable, "-P", "-m", "sayso", "token", "create", "dev", *rights]
-        token = subprocess.run(argv, env=env, capture_output=True, text=True, check=True).stdout.strip()
-        print(f"For the API: export SAYSO_URL=http://127.0.0.1:{env['PORT']} SAYSO_TOKEN={token}")
+        shared["SAYSO_TOKEN"] = subprocess.run(argv, env=env, capture_output=True, text=True, check=True).stdout.strip()
+    path.touch(mode=0o600)
+    path.write_text("".join(f"export {name}={shlex.quote(value)}\n" for name, value in shared.items()))
+    print(f"For the API and the other commands, in another terminal: . {path}")
+    print("After a change to your agent, start this again.")
 
 
 def run_dev(app: str, port: int) -> None:
@@ -106,6 +113,6 @@ def run_dev(app: str, port: int) -> None:
         else:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sayso-")))
         with running(os.environ, sandbox, folder) as local:
-            _offer_token(local, agents)
+            _share_settings(local, agents, folder / "settings.sh")
             introduce(local)
             follow(local)

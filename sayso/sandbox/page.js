@@ -124,7 +124,7 @@ function draw() {
   const choice = (label, current, onclick, note) => el("button", { onclick, ariaCurrent: current }, label, note && el("small", {}, note));
   const places = [...Object.entries(state.channels).map(([id, name]) => [id, id[0] === "D" ? "Message Sayso" : "# " + name]), ["home", "Home"]];
   $("#label").textContent = "A stand-in for Slack." + (state.scripted ? " The model is scripted." : "");
-  region("#people", state.me, () => state.people.map((one) => choice(one.name, one.id === state.me, () => { user = one.id; poll.abort(); }, one.role)));
+  region("#people", state.me, () => state.people.map((one) => choice(one.name, one.id === state.me, () => { user = one.id; poll.abort(); }, `${one.role} · ${one.id}`)));
   region("#places", [places, place], () => places.map(([id, label]) => choice(label, id === place, () => go(id))));
   region("#suggestions", 0, () => state.suggestions.map((text) => el("button", { type: "button", onclick: () => { $("#text").value = text; $("#text").focus(); } }, text)));
   const here = state.messages.filter((one) => one.channel === place), feed = $("#feed");

@@ -24,7 +24,8 @@ def call_what_is_typed(conversation: Conversation) -> Move:
 
 def report(conversation: Conversation) -> Move:
     quoted = "\n".join(f"    {line}" for result in conversation.results[-1] for line in result.splitlines())
-    return Move(f"**Scripted model.** I was told:\n\n{quoted}")
+    advice = "\n\nI cannot read prose: write each argument as `name=value`." if "Invalid arguments" in quoted else ""
+    return Move(f"**Scripted model.** I was told:\n\n{quoted}{advice}")
 
 
 def usage(agents: Iterable[Agent]) -> list[str]:
