@@ -39,8 +39,10 @@ class Soak:
         return self.sayso.spawn("sayso", role, env={"PORT": str(port)})
 
     def disturb(self):
-        while not self.done.wait(self.random.uniform(1, 4)):
-            if (victim := self.random.randrange(1, len(self.roles))) == 1:
+        order, victims = random.Random(2), []
+        while not self.done.wait(order.uniform(0.5, 2)):
+            victims = victims or order.sample(["redis", 2, 3, 4], 4)
+            if (victim := victims.pop()) == "redis":
                 redis.Redis.from_url(self.sayso.redis.url).flushall()
                 self.faults["flushes"] += 1
             else:

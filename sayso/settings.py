@@ -19,7 +19,7 @@ _SCHEMES = {
     "openai_base_url": ("https", "http"),
 }
 _ADVICE = {
-    "sayso_app": "name your agent (agent:agent) or a sayso.yml. Is this the folder with your .env? `sayso init` makes one",
+    "sayso_app": "name your agent (agent:agent) or a sayso.yml. Is your .env here? `sayso init` makes one",
     "database_url": "give the address of Postgres, such as postgresql://user:password@host/database",
     "redis_url": "give the address of Redis or Valkey, such as redis://host:6379",
     "sayso_secret_key": "make one with `openssl rand -hex 32`",

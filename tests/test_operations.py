@@ -193,9 +193,8 @@ def test_another_terminal_can_use_every_command_beside_dev(tmp_path):
             source = dev.stdout.readline().partition(": ")[2]
             shell(f"{source} sayso run --detach --key k 'scale service=web count=3'")
             (call,) = until(lambda: json.loads(shell(f"{source} sayso pending --json")))
-            shell(
-                f"{source} SAYSO_TOKEN=$(sayso token create me --user U0APPROVER) sayso approve {call['id']} --digest {call['digest']}"
-            )
+            approver = "SAYSO_TOKEN=$(sayso token create me --user U0APPROVER)"
+            shell(f"{source} {approver} sayso approve {call['id']} --digest {call['digest']}")
             assert "web now runs 3 replicas" in shell(
                 f"{source} sayso run --key k again; sayso doctor; sayso audit verify"
             )
