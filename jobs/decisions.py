@@ -22,8 +22,9 @@ from sayso.jobs.voting import Request, Standing, approve, record
 
 def decide(runtime: Runtime, person: Person, request: Request) -> RunState:
     """Raises NotFound, NotAllowed, Conflict, InvalidArguments or LookupFailed, each with words for the person."""
-    handle = RunHandle.open(runtime, request.call_id)
-    _consider(handle, person, request, partial(_apply, runtime, person, request))
+    with runtime.store.database.right_of_way.claim(2):
+        handle = RunHandle.open(runtime, request.call_id)
+        _consider(handle, person, request, partial(_apply, runtime, person, request))
     return handle.state
 
 

@@ -66,6 +66,8 @@ class Worker:
     def work(self, task_id: str) -> None:
         """Does a task, and then each one that it leads to. Safe to call twice: Postgres says what is due."""
         with ExitStack() as stack, suppress(LeaseLost, NotFound):
+            if task_id.startswith("call_"):  # Its load, and the commit that starts the tool.
+                stack.enter_context(self._runtime.store.database.right_of_way.claim(2))
             handle = RunHandle.open(self._runtime, task_id)
             task = handle.state.tasks.get(task_id)
             if task is None or is_leased(task, self._runtime.store.now()):

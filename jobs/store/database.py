@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from sayso.agent.errors import SaysoError
 from sayso.jobs.store.lane import Lane, Row
+from sayso.jobs.store.right_of_way import RightOfWay
 
 T = TypeVar("T")
 _POOLED, _IN_LANE = 4, 6
@@ -34,6 +35,7 @@ class Database:
             hide_parameters=True,
             connect_args=_TIMEOUTS | {"prepare_threshold": None},
         )
+        self.right_of_way = RightOfWay()
         options = self.engine.dialect.create_connect_args(self.engine.url)[1]
         self._lane = Lane(_TIMEOUTS | {name: options[name] for name in options if name != "context"}, _IN_LANE)
 
@@ -42,10 +44,13 @@ class Database:
         self._lane.close()
 
     def quick_write(self, statement: str, parameters: Mapping[str, Any]) -> list[Row]:
+        self.right_of_way.before_statement()
         try:
             return self._lane.run(statement, parameters)
         except psycopg.OperationalError as error:
             raise _unavailable(error) from None
+        finally:
+            self.right_of_way.after_statement()
 
     def quick_read(self, statement: str, parameters: Mapping[str, Any]) -> list[Any]:
         try:
