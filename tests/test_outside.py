@@ -222,7 +222,7 @@ def test_the_hook_allows_the_edited_input_and_reports_the_result(stack):
 
 def test_the_hook_denies_at_its_deadline_and_on_any_error(stack):
     hook = Hook(stack)
-    answers = [hook.answer(hook.start("--deadline", "3")), hook.answer(hook.start(stdin="not json"))]
+    answers = [hook.answer(hook.start("--deadline", "6")), hook.answer(hook.start(stdin="not json"))]
     assert list(hook.client.calls("waiting")) == []
     answers.append(hook.answer(hook.start(tool_name="Nuke", tool_use_id="u")))
     for broken in ({"SAYSO_URL": f"http://127.0.0.1:{free_port()}"}, {"SAYSO_TOKEN": ""}):

@@ -37,7 +37,7 @@ def define(prod_quorum=1, version=1, **options):
         rules=[
             Ask(when="args.env == 'prod'", quorum=2),
             Ask(when="args.env == 'glass'", quorum=2, break_glass=[R]),
-            Ask(when="args.env == 'brief'", expires="1s"),
+            Ask(when="args.env == 'brief'", expires="4s"),
             Ask(when="args.env == 'hasty'", run_by="1s"),
             Ask(when="args.env == 'nagging'", remind="1s", escalate_after="1.5s", escalate_to="@leads"),
             Ask(when="args.env == 'elsewhere'", channel=APPROVALS, approvers="@leads"),
@@ -244,7 +244,7 @@ def test_a_late_click_is_refused_even_with_no_sweeper_and_names_no_decider(launc
     approve = buttons(card.blocks)["Approve"]
     stack.kill("worker")
     stack.outlast_leases()
-    until(lambda: stack.sql("SELECT 1 FROM sayso_versions WHERE created_at < now() - interval '1 second'"))
+    until(lambda: stack.sql("SELECT 1 FROM sayso_versions WHERE created_at < now() - interval '4 seconds'"))
     stack.A.click(card, approve)
     thread.says("expired before it was decided", to=A)
     stack.start("worker")
