@@ -4,7 +4,7 @@ from sayso import Agent, Allow, Ask, Context, OutcomeUnknown
 from sayso.sandbox.model import Move
 from tests.harness.cast import OPS
 from tests.harness.ledger import flag, hold_until
-from tests.harness.thread import shows, use
+from tests.harness.thread import call_id, shows, use
 from tests.harness.waiting import until
 
 agent = Agent("ops", model="scripted", approvers="@sre", channel=OPS)
@@ -44,6 +44,29 @@ def diff(ctx: Context) -> str:
 def deploy(commit: str) -> None: ...
 
 
+@agent.tool(timeout="0.1s", rules=[Allow()])
+def migrate() -> None:
+    hold_until("never")
+
+
+@agent.tool
+def purge(table: str) -> None: ...
+
+
+@purge.preview
+def rows(table: str) -> str:
+    return "12 rows" if table == "logs" else hold_until("never")
+
+
+@agent.client_tool(rules=[Ask()])
+def locate(device: str) -> str: ...
+
+
+dba = Agent("dba", model="scripted", approvers="@sre")
+dba.tool(name="scale")(scale.__wrapped__)
+agent.sub_agent(dba, rules=[Ask()])
+
+
 def fill(stack):
     def card(env, *steps, tool="scale"):
         thread = stack.ask(use(tool, **env) if isinstance(env, dict) else use(tool, env=env))
@@ -69,6 +92,14 @@ def fill(stack):
     shows(card({"commit": "abc123"}, approve, tool="deploy"), "Waiting for an event")
     card({"question": "Which region?", "choices": ["eu", "us"]}, tool="ask_human")
     shows(card({"question": "Which ticket?"}, (stack.R, "Answer", {"answer": "OPS-12"}), tool="ask_human"), "OPS-12")
+    shows(card({}, tool="migrate"), "still running")
+    shows(card({"table": "logs"}, (stack.A, "Edit", {"table": "users"}), tool="purge"), "being prepared")
+    shows(card({"device": "laptop"}, approve, tool="locate"), "Waiting for a client")
+    shows(card({"task": stack.plan(use("scale", env="db"))}, approve, tool="dba"), "Waiting for a sub-agent")
+    tampered = card("tampered")
+    stack.sql("UPDATE sayso_versions SET preview = 'harmless' WHERE call_id = %s", call_id(tampered))
+    stack.A.click(tampered, "Approve")
+    shows(tampered, "Refused")
     drifting = card({"service": "checkout"}, tool="rollback")
     stack.flag("moved").touch()
     stack.A.click(drifting, "Approve")
