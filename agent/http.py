@@ -1,4 +1,4 @@
-"""Kept-alive HTTP for Slack and the model. urllib3 takes half the CPU of the stacks that their packages default to."""
+"""Kept-alive HTTP for Slack and the model. urllib3 takes less CPU than httpx, and slack_sdk keeps no connection."""
 
 from collections.abc import Mapping
 from typing import Any

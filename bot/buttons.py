@@ -4,22 +4,20 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from sayso.agent.definition import Agent
 from sayso.agent.errors import InvalidArguments
 from sayso.agent.questions import ANSWER
-from sayso.agent.tool import Tool
 from sayso.bot.desk import Desk, Payload, explain
 from sayso.bot.home import publish_home
 from sayso.bot.views import arguments, forms, question
 from sayso.bot.views.blocks import clip
 from sayso.bot.views.inputs import Input, entered, read_changes
-from sayso.jobs.authority import SETTLEMENTS, Conflict, NotAllowed
+from sayso.jobs.authority import SETTLEMENTS, NotAllowed
 from sayso.jobs.cancel import cancel_run
 from sayso.jobs.decisions import decide, standing
+from sayso.jobs.edits import edited_tool
 from sayso.jobs.grants import GrantRequest
 from sayso.jobs.runtime import Person
 from sayso.jobs.store.records import Verdict, Version
-from sayso.jobs.toolbox import tool_of
 from sayso.jobs.voting import Request, Standing
 
 DIRECT: dict[str, Verdict] = {verdict: verdict for verdict in ("approve", "withdraw", *SETTLEMENTS)}
@@ -99,7 +97,7 @@ def _form(desk: Desk, person: Person, action: str, value: str) -> Payload:
     found = standing(desk.runtime, person, _request(value, FORMS[action]))
     if action == "edit":
         inputs = _edit_inputs(desk, found)
-        agent, tool = _edited_tool(desk, found)
+        agent, tool = edited_tool(desk.runtime, found)
         asks_again = agent.prepares_in_worker(tool) or not _fits_on_card(found.version)
         return forms.edit_form(inputs, found.version, asks_again=asks_again)
     if action == "answer":
@@ -118,14 +116,7 @@ def _review(desk: Desk, person: Person, request: Request, page: int) -> Payload:
 
 
 def _edit_inputs(desk: Desk, found: Standing) -> list[Input]:
-    return forms.editable_inputs(_edited_tool(desk, found)[1].schema, found.version, found.terms)
-
-
-def _edited_tool(desk: Desk, found: Standing) -> tuple[Agent, Tool]:
-    agent = desk.runtime.agents.get(found.state.run.agent)
-    if agent is None or (tool := tool_of(agent, found.state.run, found.call)) is None:
-        raise Conflict("The tool no longer exists, so the call cannot be edited. You can deny it.")
-    return agent, tool
+    return forms.editable_inputs(edited_tool(desk.runtime, found)[1].schema, found.version, found.terms)
 
 
 def _grant(version: Version, values: dict[str, Any]) -> GrantRequest:

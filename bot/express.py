@@ -15,7 +15,7 @@ from sayso.jobs.log import describe, log
 
 
 class Express:
-    """Bolt's own way to a listener takes a millisecond, a sixth of the time from a click to its tool."""
+    """Bolt's middleware, and the client that it makes for each request, would lie between a click and its tool."""
 
     def __init__(self, desk: Desk, bolt: App, signing_secret: str) -> None:
         self._desk, self._bolt, self._verifier = desk, bolt, SignatureVerifier(signing_secret)

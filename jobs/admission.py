@@ -82,13 +82,13 @@ def _complete(
 ) -> Admission:
     """Does the slow part, before the commit: validation, hooks, rules, look-ups, state and preview."""
     try:
-        plan = make_plan()
-        assert admission.tool
-        admission = _weigh(runtime, agent, run, replace(admission, plan=plan, terms=plan.ruling.terms), admission.tool)
-        if admission.ending or context is None or admission.tool is None:
+        plan, tool = make_plan(), admission.tool
+        assert tool
+        admission = _weigh(runtime, agent, run, replace(admission, plan=plan, terms=plan.ruling.terms), tool)
+        if admission.ending or context is None:
             return admission
         for_card = admission.terms is not None and admission.grant_id is None
-        return replace(admission, plan=prepare(plan, admission.tool, context, runtime.executor, for_card=for_card))
+        return replace(admission, plan=prepare(plan, tool, context, runtime.executor, for_card=for_card))
     except InvalidArguments as error:
         refusal = f"Invalid arguments: {error}."
     except CallRefused as error:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from sayso.agent.digest import digest_of
-from sayso.jobs.seals import KeyMissing, Keys, Tampered
+from sayso.jobs.seals import KeyMissing, Keys, Tampered, identity
 from sayso.jobs.store.database import Database, adapter
 from sayso.jobs.store.records import Event, Version
 
@@ -88,6 +88,6 @@ def _verify_references(keys: Keys, row: Any) -> None:
         version = row.version and adapter(Version).validate_json(row.version)
         if not version or not digest_of(version.body) == version.digest == json.loads(row.data)["digest"]:
             raise Tampered("the arguments that were shown were changed or removed")
-        keys.verify(version, row.id, row.agent, row.requester, row.channel, row.origin)
+        keys.verify(version, *identity(row.id, row))
     if row.data.startswith('{"output"') and digest_of(row.output or "")[:32] != json.loads(row.data)["output"]:
         raise Tampered("the call's result was changed or removed")

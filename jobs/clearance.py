@@ -39,7 +39,7 @@ def intact_version(keys: Keys, state: RunState, call: Call) -> Version:
     version = state.version(call)
     if version is None:
         raise Tampered("its arguments are missing")
-    verify_version(keys, version, call, identity(state.run))
+    verify_version(keys, version, call, identity(state.run.id, state.run))
     if state.version(call, call.version + 1):
         raise Tampered("it is not the call that was shown")
     return version

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from sayso.agent.definition import Agent
 from sayso.agent.encoding import encode, same_json
 from sayso.agent.errors import CallRefused, InvalidArguments
 from sayso.agent.prepare import check
+from sayso.agent.tool import Tool
 from sayso.jobs import results, transitions
 from sayso.jobs.authority import Conflict, NotAllowed, authorize
 from sayso.jobs.revision import next_terms
@@ -13,11 +15,16 @@ from sayso.jobs.toolbox import tool_of
 from sayso.jobs.voting import Request, Standing, approve, record
 
 
+def edited_tool(runtime: Runtime, found: Standing) -> tuple[Agent, Tool]:
+    agent = runtime.agents.get(found.state.run.agent)
+    if agent is None or (tool := tool_of(agent, found.state.run, found.call)) is None:
+        raise Conflict("The tool no longer exists, so the call cannot be edited. You can deny it.")
+    return agent, tool
+
+
 def edit(runtime: Runtime, person: Person, request: Request, found: Standing) -> None:
     state, call, version = found.state, found.call, found.version
-    agent = runtime.agents.get(state.run.agent)
-    if agent is None or (tool := tool_of(agent, state.run, call)) is None:
-        raise Conflict("The tool no longer exists, so the call cannot be edited. You can deny it.")
+    agent, tool = edited_tool(runtime, found)
     submitted = version.args | request.changes
     try:
         plan = check(agent, tool, submitted, state.run.requester)

@@ -25,7 +25,7 @@ def start_run(
     if len(text) > limits.INPUT_CHARACTERS:
         raise OverLimit(f"The message is longer than the limit of {limits.INPUT_CHARACTERS:,} characters.")
     store = runtime.store
-    run = Run(**{"id": new_id("run"), **details}, input=storable(text), status="running", created_at=store.now())
+    run = Run(id=new_id("run"), input=storable(text), status="running", created_at=store.now(), **details)
     while True:
         state = RunState(now=run.created_at, run=replace(run))
         state.record("run.started", actor=run.requester, agent=run.agent, channel=run.channel)

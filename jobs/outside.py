@@ -64,9 +64,9 @@ def ask(
     return run
 
 
-def claim(runtime: Runtime, handle: RunHandle, call_id: str, name: str, args: Args, timeout: float) -> None:
+def claim(handle: RunHandle, call_id: str, name: str, args: Args, timeout: float) -> None:
     """Makes the resume job's own checks. What they find is committed before it is raised, as a Conflict."""
-    if refusal := handle.change(partial(_claim, runtime, call_id, name, args, timeout)):
+    if refusal := handle.change(partial(_claim, handle.runtime, call_id, name, args, timeout)):
         raise refusal
 
 

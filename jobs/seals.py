@@ -5,11 +5,11 @@ import hmac
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from sayso.agent.encoding import encode
 from sayso.agent.errors import SaysoError
-from sayso.jobs.store.records import Decision, Event, Grant, Run, Token, Version
+from sayso.jobs.store.records import Decision, Event, Grant, Token, Version
 
 Sealed = TypeVar("Sealed", Version, Decision, Event, Grant, Token)
 
@@ -67,6 +67,22 @@ class Keys:
         return f"{key_id}.{base64.urlsafe_b64encode(mac[:24]).decode()}"
 
 
-def identity(run: Run) -> tuple[object, ...]:
+class RunFacts(Protocol):
+    """A run, or a row that was joined with one."""
+
+    @property
+    def agent(self) -> str: ...
+
+    @property
+    def requester(self) -> str: ...
+
+    @property
+    def channel(self) -> str | None: ...
+
+    @property
+    def origin(self) -> str: ...
+
+
+def identity(run_id: str, run: RunFacts) -> tuple[object, ...]:
     """What a version's seal also covers, so that a call cannot be moved to another agent or requester."""
-    return (run.id, run.agent, run.requester, run.channel, run.origin)
+    return (run_id, run.agent, run.requester, run.channel, run.origin)

@@ -39,7 +39,7 @@ def add_version(state: RunState, keys: Keys, call: Call, plan: Plan, terms: Term
         created_at=state.now,
         **details,
     )
-    version = keys.seal(version, *identity(state.run))
+    version = keys.seal(version, *identity(state.run.id, state.run))
     state.versions.append(version)
     call.status = "waiting" if version.asked else "approved"
     call.preparing, call.note, call.retry_at, call.reminders, call.escalated = False, None, None, 0, False

@@ -51,6 +51,11 @@ def new_id(kind: str) -> str:
     return f"{kind}_{time.time_ns() // 1000:013x}{secrets.token_hex(6)[:11]}"
 
 
+def could_be_id(text: str) -> bool:
+    """Keeps text that Postgres would reject out of a look-up."""
+    return text.isascii() and text.isprintable()
+
+
 @dataclass(kw_only=True)
 class Run:
     id: str

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from sayso.jobs.store import statements, tables
 from sayso.jobs.store.database import Database, adapter, execute
-from sayso.jobs.store.records import Call, Event, Job, Run
+from sayso.jobs.store.records import Call, Event, Job, Run, could_be_id
 from sayso.jobs.store.state import RunState
 
 
@@ -31,7 +31,7 @@ class Store:
         return datetime.now(UTC) + self._clock_offset
 
     def load(self, run_or_call_id: str) -> RunState | None:
-        if not _is_id(run_or_call_id):
+        if not could_be_id(run_or_call_id):
             return None
         statement = statements.LOAD_RUN_OF_CALL if run_or_call_id.startswith("call_") else statements.LOAD_RUN
         asked_at = datetime.now(UTC)
@@ -71,7 +71,7 @@ class Store:
         return next(iter(self._runs("key = %(key)s", key=key)), None)
 
     def run(self, run_id: str) -> Run | None:
-        return next(iter(self._runs("id = %(id)s", id=run_id)), None) if _is_id(run_id) else None
+        return next(iter(self._runs("id = %(id)s", id=run_id)), None) if could_be_id(run_id) else None
 
     def runs_of(self, token_id: str, status: str | None, before: str | None, limit: int) -> list[Run]:
         chosen = "token_id = %(token)s AND id < %(before)s AND origin = 'api' AND root IS NULL"
@@ -133,10 +133,6 @@ class Store:
     def _runs(self, condition: str, **parameters: Any) -> list[Run]:
         rows = self.database.read(f"SELECT to_json(r)::text FROM sayso_runs r WHERE {condition}", parameters)
         return [adapter(Run).validate_json(row[0]) for row in rows]
-
-
-def _is_id(text: str) -> bool:
-    return text.isascii() and text.isprintable()
 
 
 def _save_statement(before: RunState | None, after: RunState) -> tuple[str, dict[str, Any]]:

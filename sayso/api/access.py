@@ -18,7 +18,7 @@ from sayso.jobs.handle import NotFound
 from sayso.jobs.runtime import Person, Runtime
 from sayso.jobs.store import lists
 from sayso.jobs.store.lists import Listed
-from sayso.jobs.store.records import Call, Run, Token
+from sayso.jobs.store.records import Call, Run, Token, could_be_id
 
 
 @dataclass
@@ -66,9 +66,9 @@ class Caller:
         return row
 
     def any_call(self, call_id: str) -> Listed:
-        is_id = call_id.isascii() and call_id.isprintable()
-        for row in lists.calls_where(self.runtime.store.database, before=None, limit=1, id=call_id) if is_id else ():
-            return row
+        database = self.runtime.store.database
+        if could_be_id(call_id) and (rows := lists.calls_where(database, before=None, limit=1, id=call_id)):
+            return rows[0]
         raise NotFound("There is no call with that id.")
 
     def view(self, row: Listed) -> models.Call:

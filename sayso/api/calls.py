@@ -85,7 +85,7 @@ def create_call(caller: Authorized, body: models.NewCall) -> models.Call:
 def claim_call(caller: Authorized, id: str, body: models.Claim) -> models.Call:
     """Take the right to run an approved call. It is given once, and only for exactly the approved call."""
     encode_arguments(body.args)
-    outside.claim(caller.runtime, _own(caller, id), id, body.tool, body.args, body.timeout)
+    outside.claim(_own(caller, id), id, body.tool, body.args, body.timeout)
     return caller.view(caller.any_call(id))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from sayso.api import models
 from sayso.jobs.clearance import approvals, verify_version
 from sayso.jobs.schedule import expires_at
-from sayso.jobs.seals import KeyMissing, Keys, Tampered
+from sayso.jobs.seals import KeyMissing, Keys, Tampered, identity
 from sayso.jobs.store.lists import Listed
 from sayso.jobs.store.records import Event, Run
 from sayso.jobs.transitions import TAMPERED
@@ -82,7 +82,7 @@ def _is_sound(row: Listed, keys: Keys | None) -> bool:
     if keys is None or row.version is None or not call.is_open:
         return True
     try:
-        verify_version(keys, row.version, call, (call.run_id, row.agent, row.requester, row.channel, row.origin))
+        verify_version(keys, row.version, call, identity(call.run_id, row))
         if call.waits_for == "client":
             approvals(keys, call, row.version, row.decisions)
     except (Tampered, KeyMissing):
